@@ -1,0 +1,1 @@
+"""Compilation, threads, progress and argument checks."""
