@@ -1,0 +1,35 @@
+"""Image restoration on sparse models and submodular optimisation.
+
+Public names load on first use, so ``import imgsub`` pays for neither NumPy nor Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from imgsub import sparse
+    from imgsub.pipelines.denoise import denoise, denoise_with_report, estimate_noise
+    from imgsub.runtime.threads import set_threads
+
+__version__ = "0.1.0"
+__all__ = ["denoise", "denoise_with_report", "estimate_noise", "set_threads", "sparse"]
+
+_SUBPACKAGES = ("sparse",)
+_HOMES = {
+    "denoise": "pipelines.denoise",
+    "denoise_with_report": "pipelines.denoise",
+    "estimate_noise": "pipelines.denoise",
+    "set_threads": "runtime.threads",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"imgsub.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"imgsub.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'imgsub' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
