@@ -1,0 +1,76 @@
+"""Carry the physical meaning of a TIFF file's axes (ImageJ, OME, GeoTIFF) to its copy."""
+
+from typing import Any
+from xml.etree import ElementTree
+
+import tifffile
+from PIL.TiffTags import ASCII
+from tifffile import TiffFile, TiffPage
+
+_MAP_TAGS = {
+    "ModelPixelScaleTag",
+    "ModelTiepointTag",
+    "ModelTransformationTag",
+    "GeoKeyDirectoryTag",
+    "GeoDoubleParamsTag",
+    "GeoAsciiParamsTag",
+    "RPCCoefficientTag",
+    "GDAL_METADATA",
+    "GDAL_NODATA",
+}
+
+
+def calibration_options(tiff: TiffFile, page: TiffPage, n_pages: int) -> dict[str, Any]:
+    """Arguments for `TiffWriter.write` that restate the calibration; empty if there is none."""
+    tags: list[Any] = [_copy(tag) for tag in page.tags if tag.name in _MAP_TAGS]
+    options: dict[str, Any] = {}
+    kind = tiff.series[0].kind
+    if kind == "ome":
+        options = {"description": _single_file_ome(page.description, n_pages), "metadata": None}
+    elif page.imagej_description:
+        options = {"description": page.imagej_description.encode(), "metadata": None}
+        tags += tifffile.imagej_metadata_tag(page.tags.valueof("IJMetadata", {}), "<")
+    elif kind == "shaped" and tiff.shaped_metadata:
+        notes = {
+            k: v for k, v in tiff.shaped_metadata[0].items() if k not in ("shape", "truncated")
+        }
+        if notes.keys() - {"axes"}:
+            options = {"metadata": notes}
+    if not options and not tags:
+        return {}
+    if "Orientation" in page.tags:
+        tags.append(_copy(page.tags["Orientation"]))
+    if "XResolution" in page.tags and "YResolution" in page.tags:
+        options["resolution"] = page.tags["XResolution"].value, page.tags["YResolution"].value
+        options["resolutionunit"] = page.resolutionunit
+    return options | {"extratags": tags}
+
+
+def _copy(tag: tifffile.TiffTag) -> tuple[int, int, int, Any, bool]:
+    # Text is copied as bytes, because GeoTIFF keys index into it.
+    return (
+        tag.code,
+        tag.dtype,
+        tag.count,
+        tag.astuple()[3] if tag.dtype == ASCII else tag.value,
+        True,
+    )
+
+
+def _single_file_ome(xml: str, n_pages: int) -> bytes:
+    """The OME-XML with its planes in order in this file: the source's names the source."""
+    root = ElementTree.fromstring(xml)
+    root.attrib.pop("UUID", None)
+    namespace = root.tag.removesuffix("OME")
+    for pixels in root.iter(namespace + "Pixels"):
+        pixels.set("BigEndian", "false")
+        first, *others = pixels.findall(namespace + "TiffData")
+        for other in others:
+            pixels.remove(other)
+        first.clear()
+        first.attrib.update(IFD="0", PlaneCount=str(n_pages))
+    # Readers look for a root element that is called OME, with no prefix.
+    for element in root.iter():
+        element.tag = element.tag.removeprefix(namespace)
+    root.set("xmlns", namespace.strip("{}"))
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))

@@ -1,0 +1,23 @@
+"""NumPy's .npy files, which declare no axes."""
+
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from imgsub.files.picture import Picture, check_size
+
+
+def read(path: Path) -> Picture:
+    # Mapping reads only the header, and cannot unpickle.
+    mapped = np.lib.format.open_memmap(path, mode="r")
+    axes = "YX"
+    if mapped.ndim > 2 and mapped.shape[-1] <= 4:
+        axes += "S" if mapped.shape[-1] >= 3 else "C"
+    axes = axes.rjust(mapped.ndim, "Q")[: mapped.ndim]
+    check_size(mapped.shape, axes)
+    return Picture(np.array(mapped, dtype=mapped.dtype.newbyteorder("="), order="C"), axes)
+
+
+def write(file: IO[bytes], picture: Picture) -> None:
+    np.save(file, picture.samples, allow_pickle=False)

@@ -1,0 +1,217 @@
+"""TIFF: single pictures, multi-page files, and ImageJ, OME and GeoTIFF data."""
+
+import io
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from PIL.ExifTags import Base
+from PIL.TiffTags import ASCII, BYTE, SHORT
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
+
+from imgsub.files import colour, exif
+from imgsub.files.calibration import calibration_options
+from imgsub.files.picture import Metadata, Picture, UnsupportedFileError, check_size
+from imgsub.files.raw import RAW_REFUSAL
+from imgsub.runtime.threads import thread_count
+
+_CLASSIC_TIFF_BYTES = 2**32 - 2**26
+_UNITS_PER_INCH: dict[int, float] = {RESUNIT.INCH: 1.0, RESUNIT.CENTIMETER: 2.54}
+_ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+
+
+def read(path: Path) -> Picture:
+    # Micro-Manager stacks are OME-TIFF too, and only as that can their calibration be carried.
+    with _logged_errors_raised(), TiffFile(path, is_mmstack=False) as tiff, path.open("rb") as file:
+        _refuse_raw(tiff, file.read(10))
+        samples, axes, page = _read_all_planes(tiff)
+        calibration = calibration_options(tiff, page, samples.size // page.size)
+        block, _ = exif.clean(file, without=None if _has_caption(tiff) else Base.ImageDescription)
+        per_inch = _UNITS_PER_INCH.get(page.resolutionunit) if "XResolution" in page.tags else None
+        x, y = page.resolution
+        nodata = page.tags.valueof("GDAL_NODATA")
+        metadata = Metadata(
+            icc=page.iccprofile,
+            exif=block,
+            dpi=(x * per_inch, y * per_inch) if per_inch and x > 0 and y > 0 else None,
+            nodata=None if nodata is None else float(nodata.replace(",", ".")),
+            tiff_options=calibration,
+            calibrated=bool(calibration),
+        )
+        picture = _grey_or_rgb(Picture(samples, axes, metadata), page)
+        # Calibration refers to the stored rows and columns, so there the tag is carried instead.
+        return picture if calibration else picture.upright(page.tags.valueof("Orientation", 1))
+
+
+def write(file: IO[bytes], picture: Picture) -> None:
+    metadata = picture.metadata
+    options: dict[str, Any] = {"iccprofile": metadata.icc, "software": False}
+    if "photometric" not in metadata.tiff_options:
+        planes = picture.planes
+        axes = "".join(axis for axis in picture.axes if axis not in "YXS") + "YX"
+        picture = (
+            Picture(planes, axes + "S") if planes.shape[-1] > 1 else Picture(planes[..., 0], axes)
+        )
+        options["photometric"] = "rgb" if picture.channel_axis else "minisblack"
+        options["planarconfig"] = "contig" if "S" in picture.axes else None
+        options["extrasamples"] = None if picture.alpha is None else ["unassalpha"]
+    samples = picture.samples
+    # Floats barely compress, and take seconds to try.
+    if samples.dtype.kind in "iu" and samples.itemsize <= 4:
+        options |= {"compression": "zlib", "compressionargs": {"level": 1}, "predictor": True}
+    if metadata.dpi:
+        options |= {"resolution": metadata.dpi, "resolutionunit": RESUNIT.INCH}
+    options["metadata"] = None if picture.axes in ("YX", "YXS") else {"axes": picture.axes}
+    options |= metadata.tiff_options
+    big = samples.nbytes > _CLASSIC_TIFF_BYTES
+    with tifffile.TiffWriter(file, bigtiff=big, byteorder="<", ome=False) as writer:
+        if metadata.exif:
+            header = b"II+\0\x08" + bytes(11) if big else b"II*\0" + bytes(4)
+            options = _with_exif(options, exif.parse(io.BytesIO(metadata.exif)), file, header)
+        writer.write(samples, maxworkers=thread_count(), **options)
+
+
+def _with_exif(
+    options: dict[str, Any], root: exif.Directory, file: IO[bytes], header: bytes
+) -> dict[str, Any]:
+    """Append the Exif and GPS directories to the file, and return options that refer to them."""
+    tags = list(options.get("extratags", ()))
+    taken = {*exif.RESOLUTION_TAGS, *(tag[0] for tag in tags)}
+    for code, (kind, value) in root.tags.items():
+        if code == Base.ImageDescription and kind == ASCII:
+            options = {"description": value} | options
+        elif code not in taken and kind in (ASCII, BYTE, SHORT):
+            tags.append((code, kind, len(value) if kind == BYTE else 1, value, True))
+    for code, child in root.children.items():
+        # tifffile cannot write these directories, and accepts their pointers only by name.
+        offset = child.append_to(file, header, code)
+        tags.append((tifffile.TIFF.TAGS[code], "I", 1, offset, True))
+    return options | {"extratags": tags}
+
+
+@contextmanager
+def _logged_errors_raised() -> Iterator[None]:
+    """On a broken chain of pages tifffile only logs an error, and returns the pages it found."""
+    handler = BufferingHandler(capacity=2**31)
+    handler.setLevel(logging.ERROR)
+    tifffile.logger().addHandler(handler)
+    try:
+        yield
+    finally:
+        tifffile.logger().removeHandler(handler)
+    if handler.buffer:
+        raise tifffile.TiffFileError(handler.buffer[0].getMessage())
+
+
+def _has_caption(tiff: TiffFile) -> bool:
+    """Whether the description is for people, and not a program's note on this file's layout."""
+    first = tiff.pages.first
+    return (
+        tiff.series[0].kind in ("generic", "uniform", "shaped")
+        and first.description not in (first.shaped_description, first.imagej_description)
+        and not first.is_ome
+    )
+
+
+def _refuse_raw(tiff: TiffFile, head: bytes) -> None:
+    """DNG, CR2, NEF and their like are TIFF files whose first page is a preview."""
+    first = tiff.pages.first
+    kinds = {page.keyframe.photometric for page in (first, *(first.pages or ()))}
+    if first.is_dng or head[8:] == b"CR" or kinds & {PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW}:
+        raise UnsupportedFileError(RAW_REFUSAL)
+
+
+def _read_all_planes(tiff: TiffFile) -> tuple[NDArray[Any], str, TiffPage]:
+    """Every full-size plane, the axes, and a page that says how planes are stored."""
+    pages = [page for page in (page.aspage() for page in tiff.pages) if not page.is_reduced]
+    if not pages:
+        raise UnsupportedFileError("the TIFF file holds only a preview")
+    ends = (np.add(page.dataoffsets, page.databytecounts).max() for page in pages)
+    if max(ends) > tiff.filehandle.size:
+        raise UnsupportedFileError("the TIFF file is truncated")
+    first = pages[0]
+    series, *others = (series for series in tiff.series if not series.keyframe.is_reduced)
+    # tifffile takes pages of halving sizes for a pyramid, and leaves them out of the series.
+    if not others and series.size >= sum(page.size for page in pages):
+        check_size(series.shape, series.axes)
+        if series.kind == "ome" and any(page is None for page in series):
+            raise UnsupportedFileError("planes that the OME-TIFF file declares are missing")
+        return series.asarray(maxworkers=thread_count()), series.axes, first
+    if tiff.is_ome or len({(page.shape, page.dtype, page.photometric) for page in pages}) > 1:
+        raise UnsupportedFileError(
+            "the TIFF file holds several series or pages of different sizes or types; "
+            "save them as separate files"
+        )
+    check_size((len(pages), *first.shape), "I" + first.axes)
+    return np.stack([page.asarray() for page in pages]), "I" + first.axes, first
+
+
+def _grey_or_rgb(picture: Picture, page: TiffPage) -> Picture:
+    """Interpret the stored samples, and note their layout if they can be written back in it."""
+    samples, axes, metadata = picture.samples, picture.axes, picture.metadata
+    photometric, extras = page.photometric, tuple(page.extrasamples)
+    if photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEG:
+        photometric = PHOTOMETRIC.RGB  # the JPEG decoder has converted it
+    lookup = photometric == PHOTOMETRIC.PALETTE and not _is_display_table(page)
+    if lookup and not extras and page.colormap is not None:
+        colours = np.take(_palette(page.colormap), samples, axis=0)
+        return Picture(colours, axes + "S", metadata)
+    if photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel - len(extras) == 4:
+        inks = np.moveaxis(samples, axes.index("S"), -1)
+        rgb = colour.cmyk_to_rgb(inks[..., :4], metadata.icc)
+        samples = np.concatenate([rgb, inks[..., 4:]], axis=-1)
+        axes, metadata = axes.replace("S", "") + "S", replace(metadata, icc=None)
+    elif not lookup and photometric <= PHOTOMETRIC.PALETTE:
+        if isinstance(page.bitspersample, int) and page.bitspersample < 8:
+            samples = colour.widen(samples, page.bitspersample)
+        if photometric == PHOTOMETRIC.MINISWHITE and not metadata.calibrated:
+            if samples.dtype.kind != "u" or extras:
+                raise UnsupportedFileError(
+                    "white-is-zero TIFF is supported only as plain unsigned grey"
+                )
+            white = 2 ** max(page.bitspersample, 8) - 1
+            samples, photometric = white - samples, PHOTOMETRIC.MINISBLACK
+        layout = {
+            "photometric": photometric,
+            "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
+            "extrasamples": [EXTRASAMPLE.UNASSALPHA] if extras in _ALPHA else extras or None,
+            "colormap": page.colormap if photometric == PHOTOMETRIC.PALETTE else None,
+        }
+        metadata = replace(metadata, tiff_options={**layout, **metadata.tiff_options})
+    else:
+        name = getattr(photometric, "name", photometric)
+        raise UnsupportedFileError(
+            f"this kind of TIFF colour ({name}) is not supported; convert it to RGB"
+        )
+    colour_samples = 1 if photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE) else 3
+    if "S" in axes and samples.shape[axes.index("S")] != colour_samples + (extras in _ALPHA):
+        axes = axes.replace("S", "C")  # bands of a measurement, none of which is alpha
+    picture = Picture(samples, axes, metadata)
+    if extras == (EXTRASAMPLE.ASSOCALPHA,) and picture.alpha is not None:
+        colour.unpremultiply(picture.planes)
+    return picture
+
+
+def _is_display_table(page: TiffPage) -> bool:
+    """Whether the palette only tints measured intensities, which must then stay as they are."""
+    if page.is_imagej and page.colormap is not None:
+        # ImageJ stores indexed colour the same way, but there neighbouring entries are unrelated.
+        steps = np.abs(np.diff(page.colormap.astype(int))).max(axis=0)
+        return bool(np.median(steps) <= page.colormap.max() / 32)
+    return page.is_ome
+
+
+def _palette(colormap: NDArray[Any]) -> NDArray[Any]:
+    """The colours as rows; 8-bit if that is all the file's 16-bit entries hold."""
+    high, low = np.divmod(colormap.T, 256)
+    if not high.any():
+        return np.asarray(low, np.uint8)  # some writers store 8-bit entries unscaled
+    return high.astype(np.uint8) if ((low == 0) | (low == high)).all() else colormap.T
