@@ -1,0 +1,51 @@
+"""The `imgsub` command. Importing it loads neither NumPy nor Numba, so help comes at once."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import imgsub
+from imgsub.cli.console import complain
+from imgsub.cli.denoise import denoise
+
+_INTERRUPTED = 130
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+app.command()(denoise)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"imgsub {imgsub.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Fast image restoration on sparse models and submodular optimisation."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    # Codecs remark on harmless oddities; what matters reaches us as an exception.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    for codec in ("imagecodecs", "tifffile"):
+        logging.getLogger(codec).addHandler(logging.NullHandler())
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        command = typer.main.get_command(app)
+        status: int = command.main(arguments or ["--help"], "imgsub", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        complain(error.format_message())
+        return error.exit_code
+    if status == _INTERRUPTED:
+        complain("interrupted")
+    return status

@@ -1,0 +1,178 @@
+"""Run a command over many files: where each result goes, and what is reported."""
+
+import json
+import os
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from imgsub.cli import console
+from imgsub.files import Picture, lossless_format, output_format, write_picture
+from imgsub.files.folders import list_pictures
+from imgsub.files.formats import SUFFIXES
+from imgsub.files.raw import RAW_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a command did with one file: a phrase for people, and fields for --json."""
+
+    output: Path
+    summary: str
+    details: dict[str, Any]
+
+
+class Batch:
+    """The inputs of one call, and the outputs it may write. `label` ends the outputs' names."""
+
+    def __init__(
+        self, inputs: Sequence[Path], output: str | None, *, label: str, force: bool
+    ) -> None:
+        self._label, self._force = label, force
+        self._failures: dict[Path, OSError | ValueError] = {}
+        found = (source for path in inputs for source in self._expand(path))
+        self._sources = list({path.absolute(): path for path in found}.values())
+        self._file: Path | None = None
+        self._folder: Path | None = None
+        if output is not None:
+            self._set_output(output, several=self._sources != [inputs[0]])
+        self._name_counts = Counter(
+            self._base(path) for path in self._sources if path.suffix.lower() not in RAW_SUFFIXES
+        )
+        # Files that not even --force replaces, by identity, which sees through links and case.
+        self._protected = {_identity(source): "is an input" for source in self._sources}
+
+    def run(self, process: Callable[[Path, str], Outcome], *, as_json: bool, quiet: bool) -> int:
+        """Call `process(source, title)` on every input, past failures; return the exit status."""
+        records: list[dict[str, Any]] = []
+        try:
+            for number, source in enumerate(self._sources, 1):
+                count = f" ({number}/{len(self._sources)})" if len(self._sources) > 1 else ""
+                start = time.perf_counter()
+                try:
+                    if source in self._failures:
+                        raise self._failures[source]
+                    outcome = process(source, source.name + count)
+                except (OSError, ValueError, MemoryError) as error:
+                    console.complain(f"{source}: {_cause(error)}")
+                    records.append({"input": str(source), "error": _cause(error)})
+                    continue
+                seconds = round(time.perf_counter() - start, 3)
+                record = {"input": str(source), "output": str(outcome.output), "seconds": seconds}
+                records.append(record | outcome.details)
+                if not quiet and not as_json:
+                    console.say(
+                        f"{source} -> {outcome.output}: {outcome.summary} ({seconds:.1f} s)"
+                    )
+        finally:
+            if as_json:
+                print(json.dumps(records, indent=2))
+        return int(any("error" in record for record in records))
+
+    def target_for(self, source: Path, picture: Picture) -> Path:
+        """Where the result goes. Raises ValueError unless `picture` can be written there."""
+        target = self._file or self._default_target(source, picture)
+        format = output_format(target)
+        format.fit(picture)
+        self._check_writable(target)
+        if lost := format.metadata_lost(picture):
+            console.complain(f"warning: {target}: {format.name} cannot keep the {', '.join(lost)}")
+        return target
+
+    def companion_of(self, target: Path, label: str) -> Path:
+        """A writable path for a PNG picture that goes with `target`."""
+        companion = target.with_name(f"{_stem(target)}_{label}.png")
+        self._check_writable(companion)
+        return companion
+
+    def write(self, target: Path, picture: Picture) -> None:
+        with _writing(target):
+            write_picture(target, picture, overwrite=self._force)
+        self._protected[_identity(target)] = "was just written for another input"
+
+    def _expand(self, path: Path) -> list[Path]:
+        """A folder's pictures less our earlier outputs; otherwise the path itself."""
+        try:
+            if not path.is_dir():
+                return [path]
+            ours = (f"_{self._label}", f"_{self._label}_compare")
+            if found := [file for file in list_pictures(path) if not _stem(file).endswith(ours)]:
+                return found
+            raise ValueError("the folder holds no pictures, earlier outputs aside")
+        except (OSError, ValueError) as error:
+            self._failures[path] = error
+            return [path]
+
+    def _set_output(self, output: str, *, several: bool) -> None:
+        path = Path(output)
+        try:
+            if output.endswith(("/", os.sep)) or path.is_dir():
+                self._folder = path
+            elif several and (path.suffix.lower() in SUFFIXES or path.exists()):
+                raise ValueError(f"several inputs need a folder, but {path} names a file")
+            elif several or self._failures:
+                self._folder = path
+            else:
+                output_format(path)
+                self._file = path
+        except (OSError, ValueError) as error:
+            raise typer.BadParameter(_cause(error), param_hint="'-o'") from error
+
+    def _base(self, source: Path) -> tuple[Path, str]:
+        return (self._folder or source.parent).absolute(), _stem(source).casefold()
+
+    def _default_target(self, source: Path, picture: Picture) -> Path:
+        stem, suffix = _stem(source), lossless_format(picture).suffixes[0]
+        if suffix == ".tif" and stem != source.stem:
+            suffix = ".ome.tif"
+        if self._name_counts[self._base(source)] > 1:  # a.jpg and a.png
+            stem += source.suffix.replace(".", "_")
+        target = (self._folder or source.parent) / f"{stem}_{self._label}{suffix}"
+        if self._folder:
+            with _writing(target):
+                self._folder.mkdir(parents=True, exist_ok=True)
+        return target
+
+    def _check_writable(self, target: Path) -> None:
+        with _writing(target):
+            if target.exists() or target.is_symlink():
+                if (identity := _identity(target)) and identity in self._protected:
+                    raise ValueError(f"{target} {self._protected[identity]}; choose another output")
+                if target.exists() and not target.is_file():
+                    raise ValueError(f"{target} exists and is not a file")
+                if not self._force:
+                    raise ValueError(f"{target} already exists; --force replaces it")
+            tempfile.TemporaryFile(dir=target.parent).close()
+
+
+def _stem(path: Path) -> str:
+    return path.stem.removesuffix(".ome")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "not enough memory"
+    return " ".join((getattr(error, "strerror", None) or str(error)).splitlines()).strip()
+
+
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    """Name the output in the system's errors, which would otherwise seem to be the input's."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"cannot write {target}: {_cause(error)}") from error

@@ -1,0 +1,39 @@
+"""The before/after picture."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgsub.files import Metadata, Picture
+from imgsub.files.colour import full_scale
+
+_DIVIDER_WIDTH = 4
+_SHOWN_PERCENTILES = (0.1, 99.9)
+
+
+def side_by_side(before: Picture, after: Picture) -> Picture:
+    """Both at full size in 8 bits, the original on the left. A stack shows its middle plane."""
+    middle = tuple(length // 2 for length in before.planes.shape[:-3])
+    halves = [np.atleast_3d(picture.pixels_with_nan()[middle]) for picture in (before, after)]
+    if before.samples.dtype != np.uint8:
+        halves = _stretch(halves)
+    halves = [np.nan_to_num(half).astype(np.uint8, copy=False) for half in halves]
+    if before.alpha is not None:
+        opacity = before.alpha[middle] / np.float32(full_scale(before.alpha.dtype))
+        alpha = np.rint(255 * np.nan_to_num(opacity).clip(0, 1)).astype(np.uint8)
+        halves = [np.dstack([half, alpha]) for half in halves]
+    left, right = halves
+    divider = np.full((len(left), _DIVIDER_WIDTH, left.shape[-1]), 255, np.uint8)
+    shown = Metadata(icc=before.metadata.icc, png_chunks=before.metadata.png_chunks)
+    return Picture.from_plane(np.hstack([left, divider, right]), shown)
+
+
+def _stretch(halves: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Map the first half's range to 0..255 in both: deep data rarely fills its type's range."""
+    halves = [half.astype(np.result_type(half, np.float32)) for half in halves]
+    finite = halves[0][np.isfinite(halves[0])]
+    low, high = np.percentile(finite, _SHOWN_PERCENTILES).tolist() if finite.size else (0, 1)
+    if low == high:
+        low, high = low - 1, high + 1
+    return [np.rint((half.clip(low, high) - low) / (high - low) * 255) for half in halves]

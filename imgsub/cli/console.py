@@ -1,0 +1,55 @@
+"""Everything the commands print. Results go to stdout, and the rest to stderr."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TextIO
+
+
+def say(message: str) -> None:
+    """Print one line on stdout."""
+    _print_line(message, sys.stdout)
+
+
+def complain(message: str) -> None:
+    """Print one line on stderr."""
+    _print_line(f"imgsub: {message}", sys.stderr)
+
+
+@cache  # once a process, however many files compile something
+def announce_compilation() -> None:
+    complain("compiling for this machine; later runs start at once")
+
+
+@contextmanager
+def progress_bar(label: str, *, quiet: bool) -> Iterator[Callable[[float], None] | None]:
+    """Yield a function that takes the fraction done, or None if nobody is watching."""
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(_printable(label), total=1.0)
+        yield lambda fraction: bar.update(task, completed=fraction)
+
+
+def _printable(text: str) -> str:
+    """File names can hold line breaks, terminal escapes and bytes that are not text."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _print_line(message: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    line = _printable(message).encode(encoding, "backslashreplace").decode(encoding)
+    print(line, file=stream, flush=True)
