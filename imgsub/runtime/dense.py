@@ -17,7 +17,9 @@ Tile = tuple[Vector, Vector, Vector, Vector]
 
 
 @inline
-def _product_tile(left: Matrix, right: Matrix, row: int, column: int, start: int, stop: int) -> Tile:
+def _product_tile(
+    left: Matrix, right: Matrix, row: int, column: int, start: int, stop: int
+) -> Tile:
     """One tile of ``left[start:stop].T @ right[start:stop]``."""
     a = b = c = d = full(right, 0, WIDE)
     for inner in range(start, stop):
@@ -96,7 +98,9 @@ def solve(matrix: Matrix, sides: Matrix, corner: Matrix) -> None:
         for i in range(4):
             store(matrix, (row + i, row), load(corner, (i, 0), 4))
         for column in range(0, sides.shape[1], WIDE):
-            tile = _tile_minus(sides, row, column, _product_tile(matrix, sides, row, column, 0, row))
+            tile = _tile_minus(
+                sides, row, column, _product_tile(matrix, sides, row, column, 0, row)
+            )
             _store_tile(sides, row, column, _finish_rows(corner, 0, tile))
 
     for row in range(size - 4, -1, -4):

@@ -159,7 +159,9 @@ def select(_: Any, mask: Any, chosen: Any, otherwise: Any) -> _Typed:
     vector = chosen if isinstance(chosen, _VectorType) else otherwise
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pair = [_as_vector(context, builder, arguments[i], signature.args[i], vector) for i in (1, 2)]
+        pair = [
+            _as_vector(context, builder, arguments[i], signature.args[i], vector) for i in (1, 2)
+        ]
         return builder.select(arguments[0], *pair)
 
     return vector(mask, chosen, otherwise), generate
@@ -227,7 +229,9 @@ def zip_halves(_: Any, first: Any, second: Any) -> _Typed:
     return types.UniTuple(first, 2)(first, second), generate
 
 
-def _define(symbols: list[Any], emit: Callable[[Any, Any, Any], Any], compares: bool = False) -> None:
+def _define(
+    symbols: list[Any], emit: Callable[[Any, Any, Any], Any], compares: bool = False
+) -> None:
     """Teach Numba a binary operator on a vector and either a vector or a scalar."""
 
     def result_type(left: Any, right: Any) -> Any:

@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import inline
-from imgsub.runtime.simd import WIDE, aligned_zeros, at, bits, full, load, lowest_bit, round_up, store
+from imgsub.runtime.simd import (
+    WIDE,
+    aligned_zeros,
+    at,
+    bits,
+    full,
+    load,
+    lowest_bit,
+    round_up,
+    store,
+)
 from imgsub.sparse.coding import Codes, Dictionary
 
 #: Signals whose correlations with the atoms are computed in one product.

@@ -143,7 +143,9 @@ def _score_events(
         if column < width:
             rising = (1 - slack - slope) / maximum(level - value, tiny)
             falling = (1 - slack + slope) / maximum(level + value, tiny)
-            usable = load(active.outside, column, WIDE) * may_enter > load(active.floors, column, WIDE)
+            usable = load(active.outside, column, WIDE) * may_enter > load(
+                active.floors, column, WIDE
+            )
             rates = select(usable, maximum(rising, falling), 0)
         else:
             against = 0 - load(signs, column, WIDE)

@@ -129,7 +129,9 @@ class OnlineLearner:
 
 
 @jit
-def _gather_statistics(codes: Codes, signals: Floats, code_gram: Floats, code_signal: Floats) -> None:
+def _gather_statistics(
+    codes: Codes, signals: Floats, code_gram: Floats, code_signal: Floats
+) -> None:
     for signal in range(len(signals)):
         first, stop = codes.starts[signal], codes.starts[signal + 1]
         for entry in range(first, stop):

@@ -1,0 +1,1 @@
+"""Extracting, grouping and averaging patches, and cutting images into tiles."""

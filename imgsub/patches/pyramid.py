@@ -1,0 +1,45 @@
+"""Halving and doubling the last two axes of an array, and filling gaps with the two."""
+
+import numpy as np
+
+from imgsub.runtime.checks import Floats
+
+
+def halve(planes: Floats) -> Floats:
+    """Means of 2×2 blocks, which leave white noise white. An odd last line counts twice."""
+    odd = [(0, length % 2) for length in planes.shape[-2:]]
+    if any(extra for _, extra in odd):
+        planes = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + odd, mode="edge")
+    rows = planes[..., ::2, :] + planes[..., 1::2, :]
+    half: Floats = rows[..., ::2] + rows[..., 1::2]
+    half *= 0.25
+    return half
+
+
+def double(planes: Floats, shape: tuple[int, ...]) -> Floats:
+    """Interpolate a halved array back to `shape`, smoothly, damping its finest detail."""
+    wide = _double_rows(planes.swapaxes(-1, -2), shape[-1]).swapaxes(-1, -2)
+    return _double_rows(wide, shape[-2])
+
+
+def _double_rows(planes: Floats, height: int) -> Floats:
+    # A quadratic B-spline, sampled a quarter of a pixel to either side.
+    padded = np.concatenate([planes[..., :1, :], planes, planes[..., -1:, :]], axis=-2)
+    above, below = padded[..., :-2, :], padded[..., 2:, :]
+    centre = planes * (22 / 32) + (above + below) * (5 / 32)
+    slope = (below - above) * (4 / 32)
+    out = np.empty_like(planes, shape=(*planes.shape[:-2], 2 * planes.shape[-2], planes.shape[-1]))
+    np.subtract(centre, slope, out=out[..., ::2, :])
+    np.add(centre, slope, out=out[..., 1::2, :])
+    return out[..., :height, :]
+
+
+def fill_gaps(planes: Floats) -> Floats:
+    """A copy of (channel, y, x) whose NaNs take smooth values from around them, or else 0."""
+    known = ~np.isnan(planes)
+    zeroed = np.where(known, planes, np.float32(0))
+    if known.all() or planes[0].size == 1:
+        return zeroed
+    with np.errstate(invalid="ignore"):
+        coarse = halve(zeroed) / halve(known.astype(planes.dtype))
+    return np.where(known, planes, double(fill_gaps(coarse), planes.shape))

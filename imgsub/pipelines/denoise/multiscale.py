@@ -1,0 +1,110 @@
+"""The passes of each method, and their run from the coarsest scale to the finest."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from imgsub.patches.pyramid import double, halve
+from imgsub.pipelines.denoise.dictionary import DictionaryPass
+from imgsub.pipelines.denoise.grouped import GroupedPass
+from imgsub.pipelines.denoise.noise import NoiseModel, from_opponent, to_opponent
+from imgsub.pipelines.options import Method, Quality
+from imgsub.runtime.checks import Floats
+from imgsub.runtime.progress import Progress, stages
+
+# Smaller planes are mirrored up to this size, in which every patch finds a full group.
+_SMALLEST = 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What runs at each scale."""
+
+    dictionary: DictionaryPass
+    grouped: tuple[GroupedPass, ...]
+    #: Under white noise, how much of the coarser scale's result each pass takes over. Under
+    #: correlated noise, whose blotches are too large for a patch, luma takes more and chroma all.
+    coarse_shares: tuple[float, ...]
+
+
+RECIPES: dict[tuple[Method, Quality], Recipe] = {
+    ("nonlocal", "balanced"): Recipe(
+        DictionaryPass(n_atoms=128, n_steps=20, step=2, tolerance=1.05),
+        (
+            GroupedPass(True, size=10, group=64, step=7, search=64, overshoot=0.7),
+            GroupedPass(False, 6, 32, step=3, noise_weight=1.0, feedback=0.07, overshoot=-0.1),
+        ),
+        coarse_shares=(1.0, 0.4, 0.3),
+    ),
+    ("nonlocal", "fast"): Recipe(
+        DictionaryPass(n_atoms=64, n_steps=10, step=2, tolerance=1.07),
+        (GroupedPass(False, size=8, group=32, step=5, overshoot=0.15),),
+        coarse_shares=(1.0, 0.4),
+    ),
+    ("dictionary", "balanced"): Recipe(
+        DictionaryPass(n_atoms=256, n_steps=50, step=1, tolerance=1.11), (), coarse_shares=(0.7,)
+    ),
+    ("dictionary", "fast"): Recipe(
+        DictionaryPass(n_atoms=128, n_steps=15, step=2, tolerance=1.12), (), coarse_shares=(0.7,)
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Denoiser:
+    """All that is fitted once for an image, so that every tile of it is treated alike."""
+
+    recipe: Recipe
+    noise: NoiseModel
+    atoms: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        recipe: Recipe,
+        noise: NoiseModel,
+        crops: Floats,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Self:
+        """Learn the dictionary on grey or RGB (crop, channel, y, x), which may hold NaN."""
+        planes = to_opponent(crops)
+        gains = noise.gain_map(planes[:, 0])
+        atoms = recipe.dictionary.learn(planes, noise.variances(0), gains, rng, progress)
+        return cls(recipe, noise, atoms)
+
+    def __call__(self, noisy: Floats, progress: Progress) -> Floats:
+        """Denoise finite grey or RGB (channel, y, x)."""
+        return from_opponent(self._estimate(to_opponent(noisy), 0, progress))
+
+    def _estimate(self, noisy: Floats, scale: int, progress: Progress) -> Floats:
+        height, width = noisy.shape[1:]
+        if min(height, width) < _SMALLEST:
+            extra = [(0, max(_SMALLEST - length, 0)) for length in (height, width)]
+            padded = np.pad(noisy, [(0, 0), *extra], mode="symmetric")
+            return self._estimate(padded, scale, progress)[:, :height, :width]
+
+        first, grouped = self.recipe.dictionary, self.recipe.grouped
+        is_coarsest = scale + 1 >= max(len(self.noise.power), 2)
+        costs = [1, *[2] * len(grouped)]
+        before, *reports = stages(progress, [0 if is_coarsest else sum(costs) / 3, *costs])
+        coarse = None if is_coarsest else self._estimate(halve(noisy), scale + 1, before)
+
+        estimate, variances = noisy, self.noise.variances(scale)
+        for index, (share, report) in enumerate(
+            zip(self.recipe.coarse_shares, reports, strict=True)
+        ):
+            gain = self.noise.gain_map(estimate[:1])
+            if index == 0:
+                estimate = first.estimate(noisy, variances, gain, self.atoms, report)
+            else:
+                estimate = grouped[index - 1].estimate(noisy, estimate, variances, gain, report)
+            if coarse is not None:
+                correction = coarse - halve(estimate)
+                if self.noise.is_correlated:
+                    correction[0] *= (1 + share) / 2
+                else:
+                    correction *= share
+                estimate += double(correction, estimate.shape)
+        return estimate

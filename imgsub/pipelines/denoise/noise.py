@@ -1,0 +1,119 @@
+"""The noise model: a level for each scale and channel, times a curve over brightness."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgsub.patches.pyramid import double, halve
+from imgsub.runtime.checks import Floats
+
+#: Red, green and blue to luma and two chroma channels. The rows are orthogonal and equally long,
+#: so white noise stays white, with a third of its variance.
+OPPONENT = np.array(
+    [np.array([1, 1, 1]) / 3, np.array([1, 0, -1]) / 6**0.5, np.array([1, -2, 1]) / 18**0.5],
+    np.float32,
+)
+
+
+def to_opponent(planes: Floats) -> Floats:
+    """Turn (..., channel, y, x) from RGB to luma and chroma; one channel stays as it is."""
+    return _mixed(OPPONENT, planes)
+
+
+def from_opponent(planes: Floats) -> Floats:
+    """The inverse of `to_opponent`."""
+    return _mixed(3 * OPPONENT.T, planes)
+
+
+def _mixed(matrix: Floats, planes: Floats) -> Floats:
+    if planes.shape[-3] == 1:
+        return planes
+    mixed: Floats = matrix @ planes.reshape(*planes.shape[:-2], -1)
+    return mixed.reshape(planes.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseModel:
+    """Noise of one grey or colour plane, in the image's own units.
+
+    ``power[scale, channel]`` is the spectral density in the octave that a scale of the pyramid
+    cleans, finest first, for luma and any two chroma channels. White noise has one row, its
+    variance. Where the luma is ``brightness[i]``, all of it is multiplied by ``gain[i]``.
+    """
+
+    power: NDArray[np.float64]
+    brightness: NDArray[np.float64]
+    gain: NDArray[np.float64]
+    origin: Literal["given", "estimated"] = "estimated"
+
+    @classmethod
+    def white(cls, sigma: float, channels: int, origin: Literal["given", "estimated"]) -> Self:
+        """Independent noise of deviation `sigma` in each of 1 or 3 channels."""
+        return cls(np.full((1, channels), sigma**2 / channels), np.zeros(0), np.zeros(0), origin)
+
+    @property
+    def is_correlated(self) -> bool:
+        """Whether neighbouring pixels share noise."""
+        return len(self.power) > 1
+
+    @property
+    def sigma(self) -> float:
+        """The deviation of one pixel in one channel, at a typical brightness."""
+        return math.sqrt(self._pixel_variances().sum())
+
+    def _pixel_variances(self) -> NDArray[np.float64]:
+        if not self.is_correlated:
+            return np.array(self.power[0])
+        # The finest octave stands for about a third of the spectrum; little noise lies above it.
+        return np.array(0.3 * 0.25 ** np.arange(len(self.power)) @ self.power)
+
+    def amplified(self, factor: float) -> Self:
+        """The same noise, with `factor` times the deviation."""
+        return replace(self, power=self.power * factor**2)
+
+    def variances(self, scale: int) -> NDArray[np.float64]:
+        """Each channel's variance after `scale` halvings; never zero, so that it can divide."""
+        power = self.power[min(scale, len(self.power) - 1)]
+        return np.array(np.maximum(power, 1e-6 * self.power.max()) / 4**scale)
+
+    def rescaled(self, factor: float, offset: float) -> Self:
+        """The model for ``factor * image + offset``."""
+        return replace(self.amplified(factor), brightness=self.brightness * factor + offset)
+
+    def gain_map(self, luma: Floats) -> Floats | None:
+        """The gain at each pixel of (..., y, x), or None if it is 1 everywhere."""
+        if not len(self.gain):
+            return None
+        coarse = np.interp(halve(luma), self.brightness, self.gain).astype(np.float32)
+        return double(coarse, luma.shape)
+
+    def summary(self) -> dict[str, Any]:
+        """The model as plain values, for JSON."""
+        luma, *chroma = self._pixel_variances()
+        return {
+            "origin": self.origin,
+            "sigma": self.sigma,
+            "luma_sigma": math.sqrt(luma),
+            "chroma_sigma": math.sqrt(np.mean(chroma)) if chroma else None,
+            "correlated": self.is_correlated,
+            "sigma_by_scale": np.sqrt(self.power).tolist(),
+            "sigma_by_brightness": np.c_[self.brightness, self.sigma * np.sqrt(self.gain)].tolist(),
+        }
+
+    def describe(self) -> str:
+        """The model in one line."""
+        if self.origin == "given":
+            return f"white, σ = {self.sigma:.4g} (given)"
+        if not self.sigma:
+            return "none found"
+        facts = self.summary()
+        line = f"{'correlated' if self.is_correlated else 'white'}, σ = {self.sigma:.3g}"
+        if facts["chroma_sigma"] is not None:
+            line += f" (luma {facts['luma_sigma']:.3g}, chroma {facts['chroma_sigma']:.3g})"
+        if len(self.gain):
+            low, high = self.sigma * np.sqrt([self.gain.min(), self.gain.max()])
+            line += f", from {low:.2g} to {high:.3g} with brightness"
+        return line

@@ -1,0 +1,105 @@
+"""From any dtype and range to the float32 that kernels work in, and back."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgsub.runtime.checks import Floats
+from imgsub.runtime.threads import blocks, for_each, in_order
+
+# Working values beyond this are no-data markers, whose squares float32 could not sum.
+_LARGEST = 1e12
+# How far from a whole number float32 rounding can move a quantised value.
+_SNAP = 0.004
+# The share of the mean that rounding may cost before it is replaced by dithering.
+_MEAN_DRIFT = 0.003
+
+
+def _bands(planes: NDArray[Any]) -> list[slice]:
+    """Runs of rows whose float64 copies stay in the cache."""
+    return blocks(planes.shape[-2], max(1, 2**16 // planes[..., 0, :].size))
+
+
+@dataclass(frozen=True)
+class Units:
+    """``working = (value − origin) / step``.
+
+    Quantised data become whole numbers, the very same ones whether they came as ``a``, ``a * 257``
+    or ``a / 255``. Greedy coding and matching would magnify even a difference in the last bit.
+    """
+
+    origin: float
+    step: float
+    quantised: bool
+
+    @classmethod
+    def of(cls, sample: NDArray[Any]) -> Self:
+        """Units that suit a sample of an image."""
+        stride = (sample.size >> 16) | 1
+        values = np.unique(sample.ravel()[::stride]).astype(np.float64)
+        values = values[np.isfinite(values)]
+        if len(values) < 2:
+            return cls(float(values[0]) if len(values) else 0.0, 1.0, False)
+        low, origin, high = values[len(values) * np.arange(1, 4) // 4].tolist()
+        gap = float(np.diff(values).min())
+        if high - low < 2**17 * gap:
+            step = (high - low) / round((high - low) / gap)
+            levels = (values[np.abs(values - origin) < 2**18 * step] - origin) / step
+            if np.abs(levels - np.rint(levels)).max() < _SNAP:
+                return cls(origin, step, True)
+        return cls(origin, (high - low) / 1024, False)
+
+    def to_working(self, planes: NDArray[Any]) -> Floats:
+        """`planes` in these units, with NaN for whatever is not a usable number."""
+        working = np.empty(planes.shape, np.float32)
+
+        def convert(rows: slice) -> None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                part = np.subtract(planes[..., rows, :], self.origin, dtype=np.float64, order="C")
+                part /= self.step
+                if planes.dtype.kind == "f":
+                    if self.quantised:
+                        whole = np.rint(part)
+                        np.copyto(part, whole, where=np.abs(part - whole) < _SNAP)
+                    part[~(np.abs(part) < _LARGEST)] = np.nan
+            working[..., rows, :] = part
+
+        for_each(convert, _bands(planes))
+        return working
+
+    def add(self, change: Floats, planes: NDArray[Any]) -> None:
+        """Add a `change` in these units to `planes`; integers are rounded and saturated.
+
+        Rounding a faint background of, say, 0.3 photons would wipe it out. If rounding moves the
+        mean like that, an ordered dither picks between the two nearest integers instead.
+        """
+        kind = planes.dtype.kind
+
+        def exact(rows: slice) -> NDArray[np.float64]:
+            part: NDArray[np.float64] = np.multiply(change[..., rows, :], self.step, dtype=float)
+            part = part + planes[..., rows, :]
+            if kind in "iu":
+                limits = np.iinfo(planes.dtype)
+                np.clip(part, limits.min, np.nextafter(limits.max, 0), out=part)
+            return np.clip(part, 0, 1) if kind == "b" else part
+
+        def sums(rows: slice) -> tuple[float, float]:
+            part = exact(rows)
+            return float((np.rint(part) - part).sum()), float(np.abs(part).sum())
+
+        dithers = False
+        if kind in "iu":
+            drift, mass = np.sum(list(in_order(sums, _bands(planes))), axis=0)
+            dithers = abs(drift) > _MEAN_DRIFT * mass
+
+        def write(rows: slice) -> None:
+            part = exact(rows)
+            if dithers:
+                # Multiples of the plastic number's inverse powers spread evenly over the plane.
+                y, x = np.ogrid[rows, : planes.shape[-1]]
+                part += 0.999 * ((0.7548776662 * x + 0.5698402910 * y) % 1 - 0.5)
+            planes[..., rows, :] = part if kind == "f" else np.rint(part)
+
+        for_each(write, _bands(planes))
