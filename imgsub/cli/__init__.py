@@ -37,8 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     # Codecs remark on harmless oddities; what matters reaches us as an exception.
     warnings.filterwarnings("ignore", module=r"PIL\.")
-    for codec in ("imagecodecs", "tifffile"):
-        logging.getLogger(codec).addHandler(logging.NullHandler())
+    logging.getLogger("tifffile").addHandler(logging.NullHandler())
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         command = typer.main.get_command(app)

@@ -1,5 +1,6 @@
 """PNG. libpng codes the samples, because Pillow reads 16-bit colour as 8-bit."""
 
+import logging
 import struct
 import zlib
 from collections.abc import Iterator
@@ -24,6 +25,9 @@ _KEPT_TEXT = tuple(
     b"Comment".split(b"|")
 )
 _IMAGEMAGICK_EXIF = (b"Raw profile type exif\0", b"Raw profile type APP1\0")
+
+# libpng remarks on every interlaced file; what matters reaches us as an exception.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def read(path: Path) -> Picture:

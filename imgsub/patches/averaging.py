@@ -49,13 +49,13 @@ def average_patches(
         corners[..., 0], corners[..., 1] = cell[0][:, None] - spans[0][0], cell[1] - spans[1][0]
         totals = np.zeros((2, *local[0].shape), np.float32)
         estimator(local, corners.reshape(-1, 2), totals[0], totals[1])
-        return place, totals[..., *kept]
+        return place, totals[:, :, *kept]
 
     totals = np.zeros((2, *shape), np.float32)
     for done, (place, part) in enumerate(in_order(estimate, cells), 1):
-        totals[..., *place] += part
+        totals[:, :, *place] += part
         progress(done / len(cells))
-    return np.divide(totals[0], totals[1])
+    return np.asarray(totals[0] / totals[1])
 
 
 def _runs(last: int, step: int) -> list[NDArray[np.int64]]:

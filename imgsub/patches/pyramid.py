@@ -1,4 +1,4 @@
-"""Halving and doubling the last two axes of an array, and filling gaps with the two."""
+"""Halving and doubling the last two axes of an array, and blurs made of the two."""
 
 import numpy as np
 
@@ -32,6 +32,13 @@ def _double_rows(planes: Floats, height: int) -> Floats:
     np.subtract(centre, slope, out=out[..., ::2, :])
     np.add(centre, slope, out=out[..., 1::2, :])
     return out[..., :height, :]
+
+
+def local_mean(planes: Floats, halvings: int) -> Floats:
+    """A smooth blur over about ``2 ** halvings`` pixels each way."""
+    if not halvings:
+        return planes
+    return double(local_mean(halve(planes), halvings - 1), planes.shape)
 
 
 def fill_gaps(planes: Floats) -> Floats:

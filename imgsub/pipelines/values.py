@@ -83,7 +83,9 @@ class Units:
             if kind in "iu":
                 limits = np.iinfo(planes.dtype)
                 np.clip(part, limits.min, np.nextafter(limits.max, 0), out=part)
-            return np.clip(part, 0, 1) if kind == "b" else part
+            elif kind == "b":
+                np.clip(part, 0, 1, out=part)
+            return part
 
         def sums(rows: slice) -> tuple[float, float]:
             part = exact(rows)
@@ -99,7 +101,7 @@ class Units:
             if dithers:
                 # Multiples of the plastic number's inverse powers spread evenly over the plane.
                 y, x = np.ogrid[rows, : planes.shape[-1]]
-                part += 0.999 * ((0.7548776662 * x + 0.5698402910 * y) % 1 - 0.5)
+                part = np.ceil(part - (0.7548776662 * x + 0.5698402910 * y) % 1)
             planes[..., rows, :] = part if kind == "f" else np.rint(part)
 
         for_each(write, _bands(planes))

@@ -21,14 +21,19 @@ def real_array(name: str, value: ArrayLike) -> NDArray[Any]:
 
 
 def finite_floats(name: str, value: ArrayLike, ndim: int | None = None) -> Floats:
-    """`value` as a C-ordered array: float32 stays float32, and the rest becomes float64."""
+    """`value` as a C-ordered array: float32 stays float32, and the rest becomes float64.
+
+    So does float32 so large or small that products of its values would leave its range.
+    """
     array = real_array(name, value)
     if ndim is not None and array.ndim != ndim:
         raise ValueError(f"{name} must have {ndim} axes, but its shape is {array.shape}")
     # The extremes show any NaN or infinity without a temporary array.
-    if array.size and not (np.isfinite(array.min()) and np.isfinite(array.max())):
+    extremes = abs(float(array.min(initial=0))), abs(float(array.max(initial=0)))
+    if not all(map(math.isfinite, extremes)):
         raise ValueError(f"{name} holds NaN or infinity; replace or remove those values")
-    single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    moderate = not any(extremes) or 1e-8 < max(extremes) < 1e8
+    single = array.dtype.kind == "f" and array.dtype.itemsize <= 4 and moderate
     return np.asarray(array, np.float32 if single else np.float64, order="C")
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.runtime.checks import Floats
+from imgsub.runtime.dense import multiply
 from imgsub.runtime.jit import inline
 from imgsub.runtime.simd import (
     WIDE,
@@ -34,6 +35,7 @@ PANEL = 32
 class ActiveSet(NamedTuple):
     """One thread's scratch space for coding signals one after another."""
 
+    columns: Floats
     gram: Floats
     lengths: Floats  # each atom's squared length
     floors: Floats  # an atom with less than this outside the span counts as inside it
@@ -52,6 +54,7 @@ class ActiveSet(NamedTuple):
         length = len(gram) + round_up(most_atoms)
         lengths = gram.diagonal().copy()
         return cls(
+            dictionary.columns,
             gram,
             lengths,
             floors=lengths * (2e-5 if dtype == np.float32 else 1e-12),
@@ -66,9 +69,14 @@ class ActiveSet(NamedTuple):
 
 
 @inline
-def begin(active: ActiveSet, panel_row: int) -> None:
-    """Start on a signal of the panel, with no atom in use."""
-    width = len(active.gram)
+def begin(active: ActiveSet, signals: Floats, queue: NDArray[np.intp], turn: int) -> None:
+    """Start on ``signals[queue[turn]]``, with no atom in use. Turns must come in order."""
+    width, panel_row = len(active.gram), turn % PANEL
+    if panel_row == 0:
+        for row in range(min(PANEL, len(queue) - turn)):
+            for feature in range(signals.shape[1]):
+                active.panel[row, feature] = at(signals, (at(queue, turn + row), feature))
+        multiply(active.panel, active.columns, active.correlations)
     for column in range(0, width, WIDE):
         store(active.residual, column, load(active.correlations, (panel_row, column), WIDE))
         store(active.outside, column, load(active.lengths, column, WIDE))

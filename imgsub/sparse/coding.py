@@ -122,4 +122,5 @@ def checked_problem(X: ArrayLike, D: ArrayLike) -> tuple[Floats, Floats]:
         )
     if len(atoms) > MAX_ATOMS:
         raise ValueError(f"D has {len(atoms)} atoms, above the limit of {MAX_ATOMS}")
-    return signals, atoms.astype(signals.dtype, copy=False)
+    dtype = np.result_type(signals, finite_floats("D", atoms.astype(signals.dtype, copy=False)))
+    return signals.astype(dtype, copy=False), atoms.astype(dtype, copy=False)

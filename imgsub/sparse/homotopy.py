@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from imgsub.runtime.checks import Floats, non_negative
-from imgsub.runtime.dense import multiply
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.simd import WIDE, aligned_zeros, at, full, largest, load, maximum, select, store
 from imgsub.sparse.active_set import (
-    PANEL,
     ActiveSet,
     add_atom,
     begin,
@@ -52,8 +50,8 @@ class Lasso:
         direction, signs = aligned_zeros((2, len(active.residual)), signals.dtype)
         codes = Codes.room_for(signals, most_atoms)
         slack = float(32 * np.finfo(signals.dtype).eps)
-        weight = float(self.weight)
-        _code_all(signals, weight, slack, dictionary.columns, active, direction, signs, codes)
+        weight, queue = float(self.weight), np.arange(len(signals))
+        _code_all(signals, weight, slack, queue, active, direction, signs, codes)
         return codes.trimmed()
 
 
@@ -62,19 +60,14 @@ def _code_all(
     signals: Floats,
     weight: float,
     slack: float,
-    columns: Floats,
+    queue: NDArray[np.intp],
     active: ActiveSet,
     direction: Floats,
     signs: Floats,
     codes: Codes,
 ) -> None:
     for signal in range(len(signals)):
-        if signal % PANEL == 0:
-            for row in range(min(PANEL, len(signals) - signal)):
-                for feature in range(signals.shape[1]):
-                    active.panel[row, feature] = at(signals, (signal + row, feature))
-            multiply(active.panel, columns, active.correlations)
-        begin(active, signal % PANEL)
+        begin(active, signals, queue, signal)
         size = _follow_path(weight, slack, active, direction, signs)
         codes.starts[signal + 1] = write_code(active, size, codes, codes.starts[signal])
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from imgsub.runtime.checks import Floats, Seed, finite_floats, whole_number
 from imgsub.runtime.jit import jit
-from imgsub.runtime.progress import Progress, ignore
+from imgsub.runtime.progress import Progress
 from imgsub.runtime.simd import WIDE, at, full, load, store, total
 from imgsub.sparse.coding import (
     MAX_ATOMS,
@@ -23,7 +23,9 @@ from imgsub.sparse.coding import (
 from imgsub.sparse.homotopy import Lasso
 
 # After t steps, the batch of step s counts (s / t) to this power: early codes came from poor atoms.
-_FORGETTING = 8
+_FORGETTING = 4
+# Sweeps over the atoms for each batch; a third gains nothing.
+_SWEEPS = 2
 # An atom is dead once its share of the code energy is this far below the typical atom's.
 _DEAD_SHARE = 1e-4
 
@@ -36,7 +38,7 @@ def learn_dictionary(
     batch_size: int = 512,
     n_steps: int = 200,
     rng: Seed = 0,
-    progress: Progress = ignore,
+    progress: Progress | None = None,
 ) -> Floats:
     """Learn atoms of norm at most 1 that minimise the mean of ``½‖x − aD‖² + weight·‖a‖₁``.
 
@@ -55,7 +57,8 @@ def learn_dictionary(
     for step in range(n_steps):
         rows = generator.choice(len(signals), min(batch_size, len(signals)), replace=False)
         learner.step(signals[rows], coder)
-        progress((step + 1) / n_steps)
+        if progress:
+            progress((step + 1) / n_steps)
     return learner.atoms
 
 
@@ -99,7 +102,7 @@ class OnlineLearner:
         return cls.from_atoms(atoms)
 
     def step(self, batch: ArrayLike, coder: Coder) -> None:
-        """Code one batch, fold it into the statistics, and update every atom once."""
+        """Code one batch, fold it into the statistics, and update every atom."""
         signals, _ = checked_problem(batch, self.atoms)
         signals = signals.astype(self.atoms.dtype, copy=False)
         codes = encode(coder, signals, Dictionary(self.atoms))
@@ -122,7 +125,8 @@ class OnlineLearner:
             code_gram[dead] = code_gram[:, dead] = code_signal[dead] = 0
 
         radius = 1 - 4 * float(np.finfo(atoms.dtype).eps)
-        _update_atoms(atoms, code_gram, code_signal, radius, np.empty_like(atoms[0]))
+        for _ in range(_SWEEPS):
+            _update_atoms(atoms, code_gram, code_signal, radius, np.empty_like(atoms[0]))
         features = slice(signals.shape[1])
         self.atoms, self.code_signal = atoms[:, features].copy(), code_signal[:, features].copy()
         self.code_gram = code_gram

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.runtime.checks import Floats, non_negative, whole_number
-from imgsub.runtime.dense import multiply
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import WIDE, at, full, largest, load, maximum, select, store
-from imgsub.sparse.active_set import PANEL, ActiveSet, add_atom, begin, first_reaching, write_code
+from imgsub.sparse.active_set import ActiveSet, add_atom, begin, first_reaching, write_code
 from imgsub.sparse.coding import Codes, Dictionary, checked_problem, encode
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ class Pursuit:
         codes = Codes.room_for(signals, most_atoms)
         # A gain this far below the signal's energy is rounding error.
         resolution = float(30 * np.finfo(signals.dtype).eps) ** 2
-        _pursue(signals, energies, wanted, bound, resolution, dictionary.columns, active, codes)
+        _pursue(signals, energies, wanted, bound, resolution, active, codes)
         np.maximum.accumulate(codes.starts, out=codes.starts)
         return codes.trimmed()
 
@@ -77,19 +76,12 @@ def _pursue(
     wanted: NDArray[np.intp],
     bound: float,
     resolution: float,
-    columns: Floats,
     active: ActiveSet,
     codes: Codes,
 ) -> None:
     residual, width, entry = active.residual, len(active.gram), 0
     for turn in range(len(wanted)):
-        if turn % PANEL == 0:
-            count = min(PANEL, len(wanted) - turn)
-            for row in range(count):
-                for feature in range(signals.shape[1]):
-                    active.panel[row, feature] = at(signals, (at(wanted, turn + row), feature))
-            multiply(active.panel, columns, active.correlations)
-        begin(active, turn % PANEL)
+        begin(active, signals, wanted, turn)
         energy = left = float(energies[wanted[turn]])
         size = 0
         while size < len(active.members) and (left > bound or bound == 0):

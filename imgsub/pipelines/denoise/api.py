@@ -42,7 +42,7 @@ def denoise(
     strength: float = 1.0,
     channel_axis: ChannelAxis = "auto",
     rng: Seed = 0,
-    progress: Progress = ignore,
+    progress: Progress | None = None,
 ) -> NDArray[Any]:
     """Remove noise from a grey or colour image, or from each plane of a stack.
 
@@ -87,7 +87,7 @@ def denoise_with_report(
     strength: float = 1.0,
     channel_axis: ChannelAxis = "auto",
     rng: Seed = 0,
-    progress: Progress = ignore,
+    progress: Progress | None = None,
 ) -> Denoised:
     """`denoise`, returning the noise models too, as they were before `strength` scaled them."""
     one_of("method", method, get_args(Method))
@@ -101,7 +101,9 @@ def denoise_with_report(
     models = []
     places = list(np.ndindex(planes.shape[:-3]))
     with serial_blas():
-        for place, report in zip(places, stages(progress, [1] * len(places)), strict=True):
+        for place, report in zip(
+            places, stages(progress or ignore, [1] * len(places)), strict=True
+        ):
             pictures = list(_pictures(planes[place], channel_axis))
             reports = stages(report, [len(picture.planes) for picture in pictures])
             for picture, picture_report in zip(pictures, reports, strict=True):

@@ -1,7 +1,7 @@
 """The spectra of many 8×8 blocks, in which the flattest blocks show the noise alone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,12 +10,27 @@ from numpy.typing import NDArray
 
 from imgsub.runtime.checks import Floats
 
+Values = NDArray[np.float64]
+
 SIDE = 8
+#: Fewer blocks than this say nothing.
+FEWEST = 16
 _MOST_BLOCKS = 16000
 
 #: Bands of the cosine transform. The middle one, 0.12 to 0.28 cycles a pixel, comes as two halves
 #: whose noise is independent, so that one can choose blocks and the other measure them unbiased.
 LOW, MIDDLE_EVEN, MIDDLE_ODD, UPPER, TOP = range(5)
+SMOOTH_BANDS = [LOW, MIDDLE_EVEN, MIDDLE_ODD]
+
+
+def ramp(value: float, zero: float, one: float) -> float:
+    """0 at and beyond `zero`, 1 at and beyond `one`, and linear between."""
+    return float(np.clip((value - zero) / (one - zero), 0, 1))
+
+
+def ratio(top: float, bottom: float) -> float:
+    """A quotient of powers, either of which may be zero."""
+    return float(top / max(bottom, 1e-12))
 
 
 def _transform_and_bands() -> tuple[Floats, Floats]:
@@ -30,13 +45,23 @@ def _transform_and_bands() -> tuple[Floats, Floats]:
 _TRANSFORM, _BANDS = _transform_and_bands()
 
 
+def _oddness(pixels: Floats) -> Floats:
+    """Jarque and Bera's mix of skewness and kurtosis, for each row."""
+    scores = pixels - np.einsum("ij->i", pixels)[:, None] / SIDE**2
+    scores /= np.sqrt(np.einsum("ij,ij->i", scores, scores) / SIDE**2 + 1e-20)[:, None]
+    squares = scores * scores
+    skewness, kurtosis = (np.einsum("ij,ij->i", squares, x) / SIDE**2 for x in (scores, squares))
+    return np.array(skewness**2 + (kurtosis - 3) ** 2 / 4)
+
+
 @dataclass(frozen=True)
 class Blocks:
     """For each block: its mean luma, and the mean power in each channel and band."""
 
-    brightness: NDArray[np.float64]
-    power: NDArray[np.float64]  # (block, channel, band)
+    brightness: Values
+    power: Values  # (block, channel, band)
     clipped: NDArray[np.bool_]
+    oddness: Floats  # how far the luma's histogram is from Gaussian: about 0.1 for noise
 
     @classmethod
     def of(cls, crops: Floats, clipped: Floats) -> Self:
@@ -46,7 +71,9 @@ class Blocks:
         """
         count, channels, height, width = crops.shape
         if min(height, width) < SIDE:
-            return cls(np.zeros(0), np.zeros((0, channels, TOP + 1)), np.zeros(0, bool))
+            return cls(
+                np.zeros(0), np.zeros((0, channels, TOP + 1)), np.zeros(0, bool), np.zeros(0)
+            )
         # An odd step meets JPEG's own blocks at every offset.
         step = math.ceil(math.sqrt(count * height * width / _MOST_BLOCKS)) | 1
 
@@ -61,18 +88,20 @@ class Blocks:
         power = (np.square(spectra, out=spectra) @ _BANDS).reshape(-1, channels, TOP + 1)
         share = np.einsum("cyxij->cyx", windows(clipped)).ravel() / SIDE**2
         usable = np.isfinite(power.sum(axis=(1, 2))) & power[:, 0].any(axis=1)
-        return cls(brightness, power.astype(np.float64), share > 0.1)[usable]
+        return cls(brightness, power.astype(np.float64), share > 0.1, _oddness(pixels[::channels]))[
+            usable
+        ]
 
     def __len__(self) -> int:
         return len(self.brightness)
 
     def __getitem__(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
-        return type(self)(self.brightness[chosen], self.power[chosen], self.clipped[chosen])
+        return type(self)(*(values[chosen] for values in vars(self).values()))
 
-    def levelled(self, brightness: NDArray[np.float64], gain: NDArray[np.float64]) -> Self:
+    def levelled(self, brightness: Values, gain: Values) -> Self:
         """The blocks as they would be if the noise did not follow this curve."""
         gains = np.interp(self.brightness, brightness, gain)[:, None, None]
-        return type(self)(self.brightness, self.power / gains, self.clipped)
+        return replace(self, power=self.power / gains)
 
     def by_brightness(self, count: int) -> list[Self]:
         """Up to `count` equally full bins, cut further where the brightness spans a wide range."""
@@ -91,13 +120,17 @@ class Blocks:
         """The `share` of the blocks with the least power in `bands` of `channel`."""
         power = self.power[:, channel, bands]
         busyness = power @ (1 / np.maximum(np.quantile(power, 0.25, axis=0), 1e-12))
-        count = min(max(int(share * len(self)), 16), len(self))
+        count = min(max(int(share * len(self)), FEWEST), len(self))
         return self[np.argsort(busyness, kind="stable")[:count]]
 
     def mean(self, band: int, channel: int = 0) -> float:
         """The mean power of a band, little moved by a few blocks that hold an edge."""
         power = self.power[:, channel, band]
         return float(np.minimum(power, 6 * np.quantile(power, 0.75)).mean())
+
+    def gaussianity(self) -> float:
+        """From 0 to 1, how much the typical block's histogram looks like that of noise."""
+        return ramp(float(np.median(self.oddness)), 0.7, 0.4)
 
     def floor(self, share: float, channel: int = 0) -> float:
         """The middle band's power in the flattest `share` of the blocks."""

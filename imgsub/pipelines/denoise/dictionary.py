@@ -14,12 +14,14 @@ from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.progress import Progress
 from imgsub.runtime.simd import aligned_zeros, at, load, store, total
-from imgsub.sparse import Dictionary, OnlineLearner, Pursuit
+from imgsub.sparse import Dictionary, Lasso, OnlineLearner, Pursuit
 
 SIZE = 8
 _PIXELS = SIZE * SIZE
 _BATCH = 512
-_MOST_ATOMS = 24
+# In noise deviations. Atoms learnt under the lasso hold less noise than those of pursuit.
+_LEARNING_WEIGHT = 2.7
+_MOST_ATOMS = 14
 _WINDOW = taper(SIZE)
 
 
@@ -61,13 +63,13 @@ class DictionaryPass:
             patches = _standard_patches(plane, gain, variance, corners)[0]
             energies = np.einsum("ij,ij->i", patches, patches)
             # A few very strong patches would otherwise claim every atom.
-            damping = np.sqrt(np.minimum(1, 100 * self.bound / np.maximum(energies, 1)))
-            pool.append((patches * damping[:, None])[energies > self.bound])
+            damping = np.sqrt(np.minimum(1, 30 * self.bound / np.maximum(energies, 1)))
+            pool.append((patches * damping[:, None])[energies > 1.2 * self.bound])
         signals = np.concatenate(pool)
         if len(signals) < 4 * self.n_atoms:
             return atoms
         learner = OnlineLearner.from_signals(signals, self.n_atoms, rng=rng)
-        coder = Pursuit(_MOST_ATOMS, self.bound)
+        coder = Lasso(_LEARNING_WEIGHT)
         for step in range(self.n_steps):
             learner.step(signals[rng.integers(len(signals), size=_BATCH)], coder)
             progress((step + 1) / self.n_steps)

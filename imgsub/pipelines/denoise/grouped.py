@@ -50,7 +50,7 @@ class GroupedPass:
     """One round of matching, filtering and averaging."""
 
     mixes_pixels: bool
-    size: int  # 6, 10 or 12, or 8
+    size: int  # 6, 8, 10 or 12
     group: int  # a multiple of 32
     step: int
     search: int = 32  # the side of the search window, a multiple of 32

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from imgsub.patches.pyramid import double, halve
+from imgsub.patches.pyramid import double, halve, local_mean
 from imgsub.pipelines.denoise.dictionary import DictionaryPass
 from imgsub.pipelines.denoise.grouped import GroupedPass
 from imgsub.pipelines.denoise.noise import NoiseModel, from_opponent, to_opponent
@@ -43,10 +43,10 @@ RECIPES: dict[tuple[Method, Quality], Recipe] = {
         coarse_shares=(1.0, 0.4),
     ),
     ("dictionary", "balanced"): Recipe(
-        DictionaryPass(n_atoms=256, n_steps=50, step=1, tolerance=1.11), (), coarse_shares=(0.7,)
+        DictionaryPass(n_atoms=256, n_steps=70, step=1, tolerance=1.11), (), coarse_shares=(0.5,)
     ),
     ("dictionary", "fast"): Recipe(
-        DictionaryPass(n_atoms=128, n_steps=15, step=2, tolerance=1.12), (), coarse_shares=(0.7,)
+        DictionaryPass(n_atoms=128, n_steps=15, step=2, tolerance=1.12), (), coarse_shares=(0.5,)
     ),
 }
 
@@ -76,7 +76,12 @@ class Denoiser:
 
     def __call__(self, noisy: Floats, progress: Progress) -> Floats:
         """Denoise finite grey or RGB (channel, y, x)."""
-        return from_opponent(self._estimate(to_opponent(noisy), 0, progress))
+        planes = to_opponent(noisy)
+        estimate = self._estimate(planes, 0, progress)
+        if not self.noise.is_correlated:
+            # Matching favours patches with fewer photons, which would darken faint pictures.
+            estimate += local_mean(planes - estimate, halvings=4)
+        return from_opponent(estimate)
 
     def _estimate(self, noisy: Floats, scale: int, progress: Progress) -> Floats:
         height, width = noisy.shape[1:]
@@ -86,7 +91,7 @@ class Denoiser:
             return self._estimate(padded, scale, progress)[:, :height, :width]
 
         first, grouped = self.recipe.dictionary, self.recipe.grouped
-        is_coarsest = scale + 1 >= max(len(self.noise.power), 2)
+        is_coarsest = scale + 1 >= max(len(self.noise.power) - 1, 2)
         costs = [1, *[2] * len(grouped)]
         before, *reports = stages(progress, [0 if is_coarsest else sum(costs) / 3, *costs])
         coarse = None if is_coarsest else self._estimate(halve(noisy), scale + 1, before)

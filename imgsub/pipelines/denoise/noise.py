@@ -39,9 +39,10 @@ def _mixed(matrix: Floats, planes: Floats) -> Floats:
 class NoiseModel:
     """Noise of one grey or colour plane, in the image's own units.
 
-    ``power[scale, channel]`` is the spectral density in the octave that a scale of the pyramid
-    cleans, finest first, for luma and any two chroma channels. White noise has one row, its
-    variance. Where the luma is ``brightness[i]``, all of it is multiplied by ``gain[i]``.
+    The columns of `power` are luma and any two chroma channels. Its rows are spectral densities:
+    at the highest frequencies, then in the octave that each scale of the pyramid cleans. White
+    noise has one row, its variance. Where the luma is ``brightness[i]``, all of it is multiplied
+    by ``gain[i]``.
     """
 
     power: NDArray[np.float64]
@@ -65,10 +66,9 @@ class NoiseModel:
         return math.sqrt(self._pixel_variances().sum())
 
     def _pixel_variances(self) -> NDArray[np.float64]:
-        if not self.is_correlated:
-            return np.array(self.power[0])
-        # The finest octave stands for about a third of the spectrum; little noise lies above it.
-        return np.array(0.3 * 0.25 ** np.arange(len(self.power)) @ self.power)
+        # The finest octave stands for 0.3 of the spectrum, and the next for a quarter of that.
+        areas = 0.3 * 0.25 ** np.arange(len(self.power) - 1)
+        return np.array(np.r_[1 - areas.sum(), areas] @ self.power)
 
     def amplified(self, factor: float) -> Self:
         """The same noise, with `factor` times the deviation."""
@@ -76,7 +76,7 @@ class NoiseModel:
 
     def variances(self, scale: int) -> NDArray[np.float64]:
         """Each channel's variance after `scale` halvings; never zero, so that it can divide."""
-        power = self.power[min(scale, len(self.power) - 1)]
+        power = self.power[min(scale + 1, len(self.power) - 1)]
         return np.array(np.maximum(power, 1e-6 * self.power.max()) / 4**scale)
 
     def rescaled(self, factor: float, offset: float) -> Self:
@@ -99,7 +99,7 @@ class NoiseModel:
             "luma_sigma": math.sqrt(luma),
             "chroma_sigma": math.sqrt(np.mean(chroma)) if chroma else None,
             "correlated": self.is_correlated,
-            "sigma_by_scale": np.sqrt(self.power).tolist(),
+            "sigma_by_band": np.sqrt(self.power).tolist(),
             "sigma_by_brightness": np.c_[self.brightness, self.sigma * np.sqrt(self.gain)].tolist(),
         }
 

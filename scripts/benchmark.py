@@ -1,0 +1,42 @@
+"""Run imgsub and its peers side by side, and print a Markdown table.
+
+    uv run --group peers scripts/benchmark.py DATA_FOLDER [SUITE ...]
+
+docs/benchmarks.md describes the folder and the protocol.
+"""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import commands, denoising, sparse
+from benchmarks.harness import Row, Setup
+
+SUITES = {
+    "gaussian": denoising.gaussian,
+    "dictionary": denoising.dictionary,
+    "camera": denoising.camera,
+    "poisson": denoising.poisson,
+    "sparse": sparse.solvers,
+    "command": commands.whole_command,
+    "large": commands.large,
+    "formats": commands.formats,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="the folder of benchmark data")
+    parser.add_argument("suites", nargs="*", help=f"any of: {', '.join(SUITES)} (default: all)")
+    parser.add_argument("--repeats", type=int, default=3, help="timings to take the best of")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"unknown suites: {', '.join(sorted(unknown))}")
+    setup = Setup(arguments.data, arguments.repeats)
+    print(Row.HEADER)
+    for name in arguments.suites or SUITES:
+        for row in SUITES[name](setup):
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+from skimage import data
+
+# No deadline: the first example of a test may compile a kernel.
+settings.register_profile("seeded", deadline=None, derandomize=True, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def grey():
+    """A 256×256 photograph in 0..1."""
+    return data.camera()[40:296, 130:386] / 255
+
+
+@pytest.fixture(scope="session")
+def colour():
+    """A 256×256 RGB photograph in 0..1."""
+    return data.astronaut()[:256, 100:356] / 255
+
+
+@pytest.fixture(scope="session")
+def psnr():
+    return lambda image, truth: -10 * np.log10(np.mean((image - truth) ** 2) + 1e-20)

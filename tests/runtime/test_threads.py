@@ -1,0 +1,94 @@
+import multiprocessing
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import imgsub
+from imgsub.runtime.threads import in_order, serial_blas
+
+
+@pytest.fixture(autouse=True)
+def _default_threads():
+    yield
+    imgsub.set_threads(None)
+
+
+@pytest.fixture
+def noisy(colour, rng):
+    return colour[:200, :180] + rng.normal(0, 0.05, (200, 180, 3))
+
+
+def test_results_do_not_depend_on_the_thread_count(noisy):
+    results = []
+    for count in (1, 2, 5):
+        imgsub.set_threads(count)
+        atoms = imgsub.sparse.learn_dictionary(noisy[..., 0], 20, weight=0.1, n_steps=5)
+        results.append((imgsub.denoise(noisy).tobytes(), atoms.tobytes()))
+    assert len(set(results)) == 1
+
+
+def test_concurrent_callers_get_the_serial_results(noisy):
+    images = [noisy[shift:] for shift in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        for image, result in zip(images, list(pool.map(imgsub.denoise, images)), strict=True):
+            np.testing.assert_array_equal(result, imgsub.denoise(image))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("from_thread", [False, True])
+def test_forked_workers_get_the_parents_result(noisy, from_thread):
+    imgsub.set_threads(2)
+    expected, results = imgsub.denoise(noisy), []
+
+    def run():
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            results.extend(pool.map_async(imgsub.denoise, [noisy, noisy]).get(120))
+
+    if from_thread:
+        thread = threading.Thread(target=run)
+        thread.start()
+        thread.join()
+    else:
+        run()
+    np.testing.assert_array_equal(results, [expected, expected])
+
+
+def test_nested_work_does_not_wait_for_itself():
+    imgsub.set_threads(2)
+    sums = in_order(lambda n: sum(in_order(abs, range(n))), range(20))
+    assert list(sums) == [n * (n - 1) // 2 for n in range(20)]
+
+
+def test_a_failure_stops_the_remaining_work():
+    imgsub.set_threads(2)
+    started = []
+
+    def task(item):
+        started.append(item)
+        raise KeyError(item)
+
+    with pytest.raises(KeyError):
+        list(in_order(task, range(1000)))
+    assert len(started) < 20
+
+
+def test_blas_threads_come_back_after_the_last_caller():
+    before = threadpool_info()
+    first, second = serial_blas(), serial_blas()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert threadpool_info() != before or all(pool["num_threads"] == 1 for pool in before)
+    second.__exit__(None, None, None)
+    assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("count", [0, -1, 1.5])
+def test_bad_thread_count(count):
+    with pytest.raises(ValueError, match="thread count"):
+        imgsub.set_threads(count)
