@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import tifffile
 from PIL.TiffTags import ASCII
-from tifffile import TiffFile, TiffPage
+from tifffile import RESUNIT, TiffFile, TiffPage
 
 _MAP_TAGS = {
     "ModelPixelScaleTag",
@@ -18,6 +18,17 @@ _MAP_TAGS = {
     "GDAL_METADATA",
     "GDAL_NODATA",
 }
+_UNITS_PER_INCH: dict[int, float] = {RESUNIT.INCH: 1.0, RESUNIT.CENTIMETER: 2.54}
+_MAX_PRINT_DPI = 65535  # the most that JPEG can state
+# What writers state when they know no size.
+_PLACEHOLDER_RESOLUTIONS = ((1, 1), (72, 72))
+
+
+def print_density(page: TiffPage) -> tuple[float, float] | None:
+    """The dots per inch along X and Y, if the resolution is of the kind that any format holds."""
+    per_inch = _UNITS_PER_INCH.get(page.resolutionunit, 0) if "XResolution" in page.tags else 0
+    x, y = (density * per_inch for density in page.resolution)
+    return (x, y) if 0 < min(x, y) <= max(x, y) <= _MAX_PRINT_DPI else None
 
 
 def calibration_options(tiff: TiffFile, page: TiffPage, n_pages: int) -> dict[str, Any]:
@@ -36,7 +47,7 @@ def calibration_options(tiff: TiffFile, page: TiffPage, n_pages: int) -> dict[st
         }
         if notes.keys() - {"axes"}:
             options = {"metadata": notes}
-    if not options and not tags:
+    if not options and not tags and not _has_measured_resolution(page):
         return {}
     if "Orientation" in page.tags:
         tags.append(_copy(page.tags["Orientation"]))
@@ -44,6 +55,13 @@ def calibration_options(tiff: TiffFile, page: TiffPage, n_pages: int) -> dict[st
         options["resolution"] = page.tags["XResolution"].value, page.tags["YResolution"].value
         options["resolutionunit"] = page.resolutionunit
     return options | {"extratags": tags}
+
+
+def _has_measured_resolution(page: TiffPage) -> bool:
+    """Whether the resolution is an instrument's: very fine, or not per inch or centimetre."""
+    if "XResolution" not in page.tags or min(page.resolution) <= 0 or print_density(page):
+        return False
+    return page.resolutionunit != RESUNIT.NONE or page.resolution not in _PLACEHOLDER_RESOLUTIONS
 
 
 def _copy(tag: tifffile.TiffTag) -> tuple[int, int, int, Any, bool]:

@@ -120,7 +120,7 @@ def read_picture(path: Path, *, axes: str | None = None) -> Picture:
             f"damaged, truncated or unsupported {format.name} file ({error})"
         ) from error
     if axes is not None:
-        picture = replace(picture, axes=axes.upper())
+        picture = picture.with_axes(axes.upper())
     picture.check()
     return picture
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,8 @@ MAX_PIXELS = 1_000_000_000
 
 # The axes to reverse for each EXIF orientation; from 5 on, Y and X then change places.
 _FLIPS = {2: "X", 3: "YX", 4: "Y", 5: "", 6: "Y", 7: "YX", 8: "X"}
+# No-data values are often written with six digits: -3.40282e+38 for the lowest float32.
+_NODATA_PRECISION = 5e-6
 
 
 class UnsupportedFileError(ValueError):
@@ -33,6 +36,10 @@ class Metadata:
     tiff_options: Mapping[str, Any] = field(default_factory=dict)
     #: True if `tiff_options` holds ImageJ, OME or GeoTIFF data, which only TIFF can carry.
     calibrated: bool = False
+    #: The calibrated size of a pixel by axis letter (Z, Y, X), all in one unit.
+    spacing: Mapping[str, float] = field(default_factory=dict)
+    #: The files that the planes came from, if they are several.
+    member_files: frozenset[Path] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -78,9 +85,32 @@ class Picture:
         """A view of the straight (not premultiplied) alpha, as (..., Y, X)."""
         return self.planes[..., -1] if self.planes.shape[-1] in (2, 4) else None
 
+    @property
+    def depth_axis(self) -> int | None:
+        """The axis of `pixels` that is depth: Z, or else the last one of undeclared pages."""
+        leading = "".join(axis for axis in self.axes if axis not in "YXS")
+        axis = leading.rfind("Z") if "Z" in leading else max(map(leading.rfind, "IQ"))
+        return axis if axis >= 0 else None
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        """The pixel size along (depth, Y, X), or (Y, X) without depth; None if X has none."""
+        sizes = self.metadata.spacing
+        if "X" not in sizes:
+            return None
+        axes = "YX" if self.depth_axis is None else "ZYX"
+        return tuple(sizes.get(axis, sizes["X"]) for axis in axes)
+
+    def with_axes(self, axes: str) -> Self:
+        """The same samples under other letters; each axis keeps its pixel size."""
+        sizes = self.metadata.spacing
+        moved = {new: sizes[old] for old, new in zip(self.axes, axes, strict=False) if old in sizes}
+        return replace(self, axes=axes, metadata=replace(self.metadata, spacing={**sizes, **moved}))
+
     def pixels_with_nan(self) -> NDArray[Any]:
         """`pixels`; as floats with NaN in the gaps, if the file marks some as no-data."""
-        if self.metadata.nodata is None or not (gaps := self.pixels == self.metadata.nodata).any():
+        nodata = self.metadata.nodata
+        if nodata is None or not (gaps := self._matches(self.pixels, nodata)).any():
             return self.pixels
         return np.where(gaps, np.float32("nan"), self.pixels)
 
@@ -96,7 +126,7 @@ class Picture:
                 limits = np.iinfo(self.samples.dtype)
                 pixels = np.rint(pixels).clip(limits.min, limits.max)
             # A measured value that lands on the marker would turn into a gap.
-            known = ~np.isnan(pixels) & (pixels != self.metadata.nodata)
+            known = ~np.isnan(pixels) & ~self._matches(pixels, self.metadata.nodata)
             pixels = np.where(known, pixels, 0).astype(self.samples.dtype)
         np.copyto(result.pixels, pixels, where=known)
         return result
@@ -128,6 +158,14 @@ class Picture:
                 f"axes {axes} do not fit shape {shape}: S is one axis of up to 4 colour samples; "
                 "use C for other channels"
             )
+
+    def _matches(self, values: NDArray[Any], nodata: float) -> NDArray[np.bool_]:
+        dtype = self.samples.dtype
+        slack = max(_NODATA_PRECISION, float(np.finfo(dtype).eps)) if dtype.kind == "f" else 0
+        # As float64, because a bound can lie beyond the samples' type.
+        low, high = np.sort([nodata * (1 - slack), nodata * (1 + slack)])
+        matches: NDArray[np.bool_] = (low <= values) & (values <= high)
+        return matches
 
 
 def check_size(shape: Sequence[int], axes: str = "YX") -> None:

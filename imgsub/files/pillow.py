@@ -1,5 +1,6 @@
 """JPEG, WebP and BMP: the 8-bit formats, which Pillow reads and writes without loss of depth."""
 
+import io
 from pathlib import Path
 from typing import IO, Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, JpegImagePlugin
 
 from imgsub.files import colour, exif
+from imgsub.files.jpeg_damage import check_intact
 from imgsub.files.picture import Metadata, Picture, UnsupportedFileError, check_size
 
 # The plugin classes are called directly: `Image.open` would apply Pillow's process-wide pixel
@@ -14,7 +16,12 @@ from imgsub.files.picture import Metadata, Picture, UnsupportedFileError, check_
 
 
 def read_jpeg(path: Path) -> Picture:
-    return _read(JpegImagePlugin.JpegImageFile(path))
+    file = io.BytesIO(path.read_bytes())
+    image = JpegImagePlugin.JpegImageFile(file)
+    scan_start = file.tell()  # opening reads the headers and no more
+    picture = _read(image)
+    check_intact(file.getvalue(), scan_start)
+    return picture
 
 
 def read_bmp(path: Path) -> Picture:

@@ -17,13 +17,13 @@ from PIL.TiffTags import ASCII, BYTE, SHORT
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
 
 from imgsub.files import colour, exif
-from imgsub.files.calibration import calibration_options
+from imgsub.files.calibration import calibration_options, print_density
 from imgsub.files.picture import Metadata, Picture, UnsupportedFileError, check_size
 from imgsub.files.raw import RAW_REFUSAL
+from imgsub.files.spacing import read_spacing
 from imgsub.runtime.threads import thread_count
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
-_UNITS_PER_INCH: dict[int, float] = {RESUNIT.INCH: 1.0, RESUNIT.CENTIMETER: 2.54}
 _ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
@@ -35,16 +35,16 @@ def read(path: Path) -> Picture:
         samples, axes, page = _read_all_planes(tiff)
         calibration = calibration_options(tiff, page, samples.size // page.size)
         block, _ = exif.clean(file, without=None if _has_caption(tiff) else Base.ImageDescription)
-        per_inch = _UNITS_PER_INCH.get(page.resolutionunit) if "XResolution" in page.tags else None
-        x, y = page.resolution
         nodata = page.tags.valueof("GDAL_NODATA")
         metadata = Metadata(
             icc=page.iccprofile,
             exif=block,
-            dpi=(x * per_inch, y * per_inch) if per_inch and x > 0 and y > 0 else None,
+            dpi=print_density(page),
             nodata=None if nodata is None else float(nodata.replace(",", ".")),
             tiff_options=calibration,
             calibrated=bool(calibration),
+            spacing=read_spacing(tiff, page) if calibration else {},
+            member_files=_member_files(tiff),
         )
         picture = _grey_or_rgb(Picture(samples, axes, metadata), page)
         # Calibration refers to the stored rows and columns, so there the tag is carried instead.
@@ -109,6 +109,12 @@ def _logged_errors_raised() -> Iterator[None]:
         tifffile.logger().removeHandler(handler)
     if handler.buffer:
         raise tifffile.TiffFileError(handler.buffer[0].getMessage())
+
+
+def _member_files(tiff: TiffFile) -> frozenset[Path]:
+    series = tiff.series[0]
+    pages = series if series.is_multifile else ()
+    return frozenset(Path(page.parent.filehandle.path) for page in pages if page is not None)
 
 
 def _has_caption(tiff: TiffFile) -> bool:
