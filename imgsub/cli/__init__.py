@@ -1,6 +1,7 @@
 """The `imgsub` command. Importing it loads neither NumPy nor Numba, so help comes at once."""
 
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -34,17 +35,23 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command line and return its exit status."""
+    """Run a command line and return its exit status.
+
+    Without `arguments` it is the process's own command line, and Ctrl-C ends the process.
+    """
     # Codecs remark on harmless oddities; what matters reaches us as an exception.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     logging.getLogger("tifffile").addHandler(logging.NullHandler())
-    arguments = sys.argv[1:] if arguments is None else arguments
+    words = sys.argv[1:] if arguments is None else arguments
     try:
         command = typer.main.get_command(app)
-        status: int = command.main(arguments or ["--help"], "imgsub", standalone_mode=False) or 0
+        status: int = command.main(words or ["--help"], "imgsub", standalone_mode=False) or 0
     except typer.TyperException as error:
         complain(error.format_message())
         return error.exit_code
     if status == _INTERRUPTED:
         complain("interrupted")
+        if arguments is None:
+            # A normal exit would wait for threads that are compiling. All output is flushed.
+            os._exit(status)
     return status

@@ -1,10 +1,8 @@
 """Run a command over many files: where each result goes, and what is reported."""
 
-import json
 import os
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,10 +12,10 @@ from typing import Any
 import typer
 
 from imgsub.cli import console
-from imgsub.files import Picture, lossless_format, output_format, write_picture
+from imgsub.cli.naming import distinct_stems, stem_of
+from imgsub.files import Picture, lossless_format, output_format, read_picture, write_picture
 from imgsub.files.folders import list_pictures
 from imgsub.files.formats import SUFFIXES
-from imgsub.files.raw import RAW_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -43,17 +41,22 @@ class Batch:
         self._folder: Path | None = None
         if output is not None:
             self._set_output(output, several=self._sources != [inputs[0]])
-        self._name_counts = Counter(
-            self._base(path) for path in self._sources if path.suffix.lower() not in RAW_SUFFIXES
-        )
+        self._stems = distinct_stems(self._sources, self._folder)
         # Files that not even --force replaces, by identity, which sees through links and case.
         self._protected = {_identity(source): "is an input" for source in self._sources}
+        # The files of multi-file pictures, each with the input through which it was read.
+        self._read_with: dict[tuple[int, int] | None, Path] = {}
 
     def run(self, process: Callable[[Path, str], Outcome], *, as_json: bool, quiet: bool) -> int:
         """Call `process(source, title)` on every input, past failures; return the exit status."""
         records: list[dict[str, Any]] = []
         try:
             for number, source in enumerate(self._sources, 1):
+                if whole := self._read_with.get(_identity(source)):
+                    records.append({"input": str(source), "part_of": str(whole)})
+                    if not quiet and not as_json:
+                        console.say(f"{source}: read as part of {whole}")
+                    continue
                 count = f" ({number}/{len(self._sources)})" if len(self._sources) > 1 else ""
                 start = time.perf_counter()
                 try:
@@ -73,8 +76,16 @@ class Batch:
                     )
         finally:
             if as_json:
-                print(json.dumps(records, indent=2))
+                console.say_json(records)
         return int(any("error" in record for record in records))
+
+    def read(self, source: Path, *, axes: str | None) -> Picture:
+        """Read an input. Other files that hold its planes count as that input from now on."""
+        picture = read_picture(source, axes=axes)
+        for identity in filter(None, map(_identity, picture.metadata.member_files)):
+            self._read_with[identity] = source
+            self._protected[identity] = "is an input"
+        return picture
 
     def target_for(self, source: Path, picture: Picture) -> Path:
         """Where the result goes. Raises ValueError unless `picture` can be written there."""
@@ -88,7 +99,7 @@ class Batch:
 
     def companion_of(self, target: Path, label: str) -> Path:
         """A writable path for a PNG picture that goes with `target`."""
-        companion = target.with_name(f"{_stem(target)}_{label}.png")
+        companion = target.with_name(f"{stem_of(target)}_{label}.png")
         self._check_writable(companion)
         return companion
 
@@ -103,7 +114,8 @@ class Batch:
             if not path.is_dir():
                 return [path]
             ours = (f"_{self._label}", f"_{self._label}_compare")
-            if found := [file for file in list_pictures(path) if not _stem(file).endswith(ours)]:
+            pictures = list_pictures(path)
+            if found := [file for file in pictures if not stem_of(file).endswith(ours)]:
                 return found
             raise ValueError("the folder holds no pictures, earlier outputs aside")
         except (OSError, ValueError) as error:
@@ -125,15 +137,10 @@ class Batch:
         except (OSError, ValueError) as error:
             raise typer.BadParameter(_cause(error), param_hint="'-o'") from error
 
-    def _base(self, source: Path) -> tuple[Path, str]:
-        return (self._folder or source.parent).absolute(), _stem(source).casefold()
-
     def _default_target(self, source: Path, picture: Picture) -> Path:
-        stem, suffix = _stem(source), lossless_format(picture).suffixes[0]
-        if suffix == ".tif" and stem != source.stem:
+        stem, suffix = self._stems.get(source, source.stem), lossless_format(picture).suffixes[0]
+        if suffix == ".tif" and stem_of(source) != source.stem:
             suffix = ".ome.tif"
-        if self._name_counts[self._base(source)] > 1:  # a.jpg and a.png
-            stem += source.suffix.replace(".", "_")
         target = (self._folder or source.parent) / f"{stem}_{self._label}{suffix}"
         if self._folder:
             with _writing(target):
@@ -150,10 +157,6 @@ class Batch:
                 if not self._force:
                     raise ValueError(f"{target} already exists; --force replaces it")
             tempfile.TemporaryFile(dir=target.parent).close()
-
-
-def _stem(path: Path) -> str:
-    return path.stem.removesuffix(".ome")
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from imgsub.files import Metadata, Picture
 from imgsub.files.colour import full_scale
+from imgsub.pipelines.values import Units
 
 _DIVIDER_WIDTH = 4
 _SHOWN_PERCENTILES = (0.1, 99.9)
@@ -32,8 +33,11 @@ def side_by_side(before: Picture, after: Picture) -> Picture:
 def _stretch(halves: list[NDArray[Any]]) -> list[NDArray[Any]]:
     """Map the first half's range to 0..255 in both: deep data rarely fills its type's range."""
     halves = [half.astype(np.result_type(half, np.float32)) for half in halves]
-    finite = halves[0][np.isfinite(halves[0])]
-    low, high = np.percentile(finite, _SHOWN_PERCENTILES).tolist() if finite.size else (0, 1)
+    units = Units.of(halves[0])  # its range leaves out no-data markers that no tag declares
+    known = halves[0][
+        (np.float64(units.lowest) < halves[0]) & (halves[0] < np.float64(units.highest))
+    ]
+    low, high = np.percentile(known, _SHOWN_PERCENTILES).tolist() if known.size else (0, 1)
     if low == high:
         low, high = low - 1, high + 1
     return [np.rint((half.clip(low, high) - low) / (high - low) * 255) for half in halves]

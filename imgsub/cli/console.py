@@ -1,15 +1,23 @@
 """Everything the commands print. Results go to stdout, and the rest to stderr."""
 
+import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TextIO
 
 
 def say(message: str) -> None:
     """Print one line on stdout."""
     _print_line(message, sys.stdout)
+
+
+def say_json(value: object) -> None:
+    """Print a JSON document on stdout."""
+    _print(json.dumps(value, indent=2), sys.stdout)
 
 
 def complain(message: str) -> None:
@@ -50,6 +58,15 @@ def _printable(text: str) -> str:
 
 
 def _print_line(message: str, stream: TextIO) -> None:
-    encoding = stream.encoding or "utf-8"
+    encoding = getattr(stream, "encoding", None) or "utf-8"  # `>&-` leaves no stream
     line = _printable(message).encode(encoding, "backslashreplace").decode(encoding)
-    print(line, file=stream, flush=True)
+    _print(line, stream)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        # The reader has left (`| head`), but the files are still wanted.
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())

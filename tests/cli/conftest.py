@@ -28,15 +28,17 @@ def run(capsys):
 @pytest.fixture
 def pipeline(monkeypatch):
     """Stand in for the denoiser: halve the pixels, and record each call's options."""
-    fake = SimpleNamespace(calls=[], during=lambda: None)
+    fake = SimpleNamespace(calls=[], during=lambda: None, solves=[])
     noise = SimpleNamespace(sigma=3.0, describe=lambda: "noise σ 3", summary=lambda: {"sigma": 3.0})
+
+    fake.noise = [noise]
 
     def denoise_with_report(image, *, progress, **options):
         fake.calls.append(options)
         fake.during()
         if progress:
             progress(1.0)
-        return SimpleNamespace(image=image // 2, noise=[noise])
+        return SimpleNamespace(image=image // 2, noise=fake.noise, solves=fake.solves)
 
     fake.denoise_with_report = denoise_with_report
     monkeypatch.setitem(sys.modules, "imgsub.pipelines.denoise", fake)

@@ -65,6 +65,17 @@ def test_stack_goes_to_tiff(run):
         ("a.png --strength nan", 2, "--strength"),
         ("a.png --threads 0", 2, "--threads"),
         ("a.png --method magic", 2, "magic"),
+        ("a.png --weight 3", 2, "--method tv"),
+        ("a.png --variation isotropic --method dictionary", 2, "--method tv"),
+        ("a.png --spacing 1,1", 2, "--method tv"),
+        ("a.png --method tv --weight 3 --sigma 3", 2, "not both"),
+        ("a.png --method tv --weight -1", 2, "--weight"),
+        ("a.png --method tv --variation round", 2, "round"),
+        ("a.png --method tv --spacing 1", 2, "--spacing"),
+        ("a.png --method tv --spacing 0,1", 2, "--spacing"),
+        ("a.png --method tv --spacing 1,nan", 2, "--spacing"),
+        ("a.png --method tv --spacing 1,x", 2, "--spacing"),
+        ("a.png --method tv --spacing 2,1,1", 1, "no depth axis"),
         ("a.png --sigam 3", 2, "--sigam"),
         ("", 2, "Missing argument"),
     ],
@@ -104,12 +115,92 @@ def test_namesakes_get_an_output_each(run, save, load):
     assert (load("new/out/a_png_denoised.png") == 20).all()
 
 
+def test_namesakes_from_several_folders_are_named_after_them(run, save, load):
+    for value, name in enumerate(["x/a.png", "x/b.png", "x/in/b.png", "y/a.png", "y/in/b.png"]):
+        save(name, 2 * value)
+    assert run("x", "x/in", "y", "y/in", "-o", "out").status == 0
+    stems = ["x_a", f"{Path.cwd().name}_x_b", "x_in_b", "y_a", "y_in_b"]
+    assert [load(f"out/{stem}_denoised.png")[0, 0] for stem in stems] == [0, 1, 2, 3, 4]
+
+
 def test_results_of_one_call_never_replace_each_other(run, save, load):
-    save("x/a.png", 20)
-    save("y/a.png", 40)
-    result = run("x", "y", "-o", "out", "--force")
+    save("a.bmp", 20)
+    save("a.png", 40)
+    save("a_bmp.png", 60)
+    result = run(".", "--force")
     assert (result.status, len(result.errors)) == (1, 1)
-    assert (load("out/a_png_denoised.png") == 10).all()
+    assert (load("a_bmp_denoised.png") == 10).all()
+
+
+def test_pictures_in_foreign_formats_are_named(run, save, listing):
+    save("in/a.png")
+    save("in/a.gif")
+    result = run("in")
+    assert (result.status, len(result.errors)) == (1, 1)
+    assert "a.gif: not an image in a supported format" in result.errors[0]
+    assert "in/a_denoised.png" in listing()
+
+
+@pytest.fixture
+def ome_set():
+    """Two time points of one picture, in a file each."""
+    planes = "".join(
+        f'<TiffData FirstT="{t}" IFD="0"><UUID FileName="t{t}.ome.tif">id{t}</UUID></TiffData>'
+        for t in range(2)
+    )
+    for t in range(2):
+        xml = (
+            f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="id{t}"><Image>'
+            '<Pixels DimensionOrder="XYCZT" Type="uint8" SizeX="8" SizeY="6" SizeC="1" SizeZ="1" '
+            f'SizeT="2">{planes}</Pixels></Image></OME>'
+        )
+        plane = np.full((6, 8), 20 + 20 * t, np.uint8)
+        tifffile.imwrite(f"t{t}.ome.tif", plane, description=xml, metadata=None)
+
+
+@pytest.mark.usefixtures("ome_set")
+def test_no_member_of_a_multi_file_picture_is_replaced(run):
+    assert "is an input" in run("t0.ome.tif", "-o", "t1.ome.tif", "--force").errors[0]
+    assert (tifffile.imread("t1.ome.tif", is_ome=False) == 40).all()
+
+
+@pytest.mark.usefixtures("ome_set")
+def test_multi_file_picture_is_denoised_once(run, listing):
+    assert json.loads(run(".", "--json").out)[1] == {"input": "t1.ome.tif", "part_of": "t0.ome.tif"}
+    assert run(".").status == 1
+    assert listing() == {"t0.ome.tif", "t1.ome.tif", "t0_denoised.ome.tif"}
+    assert_array_equal(tifffile.imread("t0_denoised.ome.tif")[:, 0, 0], [10, 20])
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_closed_pipe_does_not_stop_the_batch(run, save, listing, monkeypatch, options):
+    save("a.png")
+    save("b.png")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert run(".", *options).status == 0
+    assert listing() >= {"a_denoised.png", "b_denoised.png"}
+
+
+def test_ctrl_c_does_not_wait_for_busy_threads(save):
+    script = """if True:
+        import concurrent.futures, sys, threading, imgsub.cli, imgsub.cli.batch
+        def interrupt(*_, **__):
+            concurrent.futures.ThreadPoolExecutor().submit(threading.Event().wait)
+            raise KeyboardInterrupt
+        imgsub.cli.batch.read_picture = interrupt
+        sys.exit(imgsub.cli.main())"""
+    command = [sys.executable, "-c", script, "denoise", save("a.png"), "--json"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stdout) == (130, "[]\n")
+
+
+def test_report_suggests_sigma_when_no_noise_is_found(run, save, pipeline):
+    pipeline.noise[0].sigma = 0
+    assert "--sigma" in run(save("a.png").name).out
+    assert "--sigma" not in run("a.png", "--sigma=0", "--force").out
 
 
 def test_rerun_on_a_folder_leaves_out_earlier_outputs(run, save, listing):
@@ -178,6 +269,20 @@ def test_comparison_of_deep_data_shares_one_contrast(run, load):
     run("a.npy", "--compare")
     row = load("a_denoised_compare.png")[0]
     assert_array_equal([row[:5], row[-5:]], [[0, 0, 255, 255, 0], [0, 0, 128, 128, 0]])
+
+
+def test_comparison_ignores_gaps_whose_marker_was_rounded(run, load):
+    row = np.array([0, 0, 4000, 4000, np.finfo(np.float32).min], np.float32)
+    tifffile.imwrite("a.tif", np.tile(row, (6, 1)), extratags=[(42113, "s", 0, "-3.40282e+38")])
+    run("a.tif", "--compare")
+    assert_array_equal(load("a_denoised_compare.png")[0, :5], [0, 0, 255, 255, 0])
+    assert tifffile.imread("a_denoised.tif")[0, -1] == row[-1]
+
+
+def test_comparison_ignores_gaps_that_no_tag_declares(run, load):
+    np.save("a.npy", np.tile(np.float32([*range(0, 256, 5), -3.4e38]), (6, 1)))
+    run("a.npy", "--compare")
+    assert_array_equal(load("a_denoised_compare.png")[0, :53], [*range(0, 256, 5), 0])
 
 
 def test_progress_bar_on_a_terminal_shows_names_as_they_are(run, save, monkeypatch):

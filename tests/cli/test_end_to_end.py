@@ -50,3 +50,12 @@ def test_every_plane_is_denoised_and_gaps_do_not_bleed(run, ramp):
     result, known = tifffile.imread("a_denoised.tif"), stack != -32768
     assert_array_equal(result != -32768, known)
     assert np.std((result - np.stack([clean, clean + 500]))[known]) < 4
+
+
+def test_tv_solves_a_stack_as_a_volume(run):
+    # Every plane is flat, so only depth can move it: by the weight over the 4 planes of its half.
+    step = np.repeat(np.float32([0, 100]), 4)[:, None, None] + np.zeros((16, 16), np.float32)
+    tifffile.imwrite("a.tif", step, metadata=None)
+    (report,) = json.loads(run("a.tif", "--method", "tv", "--weight", "20", "--json").out)
+    assert [(solve["weight"], solve["converged"]) for solve in report["solves"]] == [(20, True)]
+    assert_allclose(tifffile.imread(report["output"]), np.where(step, 95, 5), atol=0.7)
