@@ -7,14 +7,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from imgsub import sparse
+    from imgsub import chains, cuts, prox, sparse
     from imgsub.pipelines.denoise import denoise, denoise_with_report, estimate_noise
     from imgsub.runtime.threads import set_threads
 
 __version__ = "0.1.0"
-__all__ = ["denoise", "denoise_with_report", "estimate_noise", "set_threads", "sparse"]
+__all__ = [
+    "chains",
+    "cuts",
+    "denoise",
+    "denoise_with_report",
+    "estimate_noise",
+    "prox",
+    "set_threads",
+    "sparse",
+]
 
-_SUBPACKAGES = ("sparse",)
+_SUBPACKAGES = ("chains", "cuts", "prox", "sparse")
 _HOMES = {
     "denoise": "pipelines.denoise",
     "denoise_with_report": "pipelines.denoise",

@@ -3,9 +3,17 @@ import pytest
 from hypothesis import settings
 from skimage import data
 
+import imgsub
+
 # No deadline: the first example of a test may compile a kernel.
 settings.register_profile("seeded", deadline=None, derandomize=True, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _default_threads():
+    yield
+    imgsub.set_threads(None)
 
 
 @pytest.fixture

@@ -113,6 +113,30 @@ def at(_: Any, array: Any, index: Any) -> _Typed:
 
 
 @_operation
+def put(_: Any, array: Any, index: Any, value: Any) -> _Typed:
+    """``array[index] = value`` without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        element = context.cast(builder, arguments[2], signature.args[2], array.dtype)
+        builder.store(element, _address(context, builder, signature, arguments))
+
+    return types.void(array, index, types.unliteral(value)), generate
+
+
+@_operation
+def choose(_: Any, condition: Any, chosen: Any, otherwise: Any) -> _Typed:
+    """``chosen if condition else otherwise`` for scalars of one type, as a conditional move."""
+    kind = types.unliteral(chosen)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = builder.select(*arguments)
+        result.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return result
+
+    return kind(condition, kind, kind), generate
+
+
+@_operation
 def load(_: Any, array: Any, index: Any, count: Any) -> _Typed | None:
     """The `count` (a constant) consecutive values that start at ``array[index]``."""
     if not isinstance(count, types.IntegerLiteral):
@@ -217,6 +241,16 @@ def largest(_: Any, vector: Any) -> _Typed:
 
 
 @_operation
+def root(_: Any, vector: Any) -> _Typed:
+    """The square root of each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, "sqrt", arguments[0].type, *arguments)
+
+    return vector(vector), generate
+
+
+@_operation
 def zip_halves(_: Any, first: Any, second: Any) -> _Typed:
     """Interleave two vectors, and return the two halves of the result."""
     count = first.count
@@ -278,4 +312,10 @@ def maximum(first: Vector, second: Vector) -> Vector:
     raise NotImplementedError("only kernels can call this")
 
 
+def minimum(first: Vector, second: Vector) -> Vector:
+    """Lane by lane, the smaller value, or `second` where either is NaN."""
+    raise NotImplementedError("only kernels can call this")
+
+
+_define([minimum], lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 _define([maximum], lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))

@@ -11,12 +11,6 @@ import imgsub
 from imgsub.runtime.threads import in_order, serial_blas
 
 
-@pytest.fixture(autouse=True)
-def _default_threads():
-    yield
-    imgsub.set_threads(None)
-
-
 @pytest.fixture
 def noisy(colour, rng):
     return colour[:200, :180] + rng.normal(0, 0.05, (200, 180, 3))

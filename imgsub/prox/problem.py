@@ -1,0 +1,92 @@
+"""A total-variation problem, checked and brought to a standard layout and scale."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from imgsub.prox.bands import Bands
+from imgsub.prox.primal_dual import Y
+from imgsub.runtime.checks import Floats, axis_index, finite_floats, weight_array
+
+
+class Problem:
+    """Signals as (channel, …) with two further axes at least, centred and of about unit range."""
+
+    def __init__(
+        self,
+        y: ArrayLike,
+        weight: ArrayLike,
+        channel_axis: int | None,
+        spacing: Sequence[float] | None,
+    ) -> None:
+        self.given = finite_floats("y", y)
+        self._channel_axis = channel_axis
+        if channel_axis is None:
+            signal = self.given[None]
+        else:
+            self._channel_axis = axis_index("channel_axis", channel_axis, self.given.ndim)
+            signal = np.moveaxis(self.given, self._channel_axis, 0)
+        self._moved_shape, grid = signal.shape, signal.shape[1:]
+        if not signal.size or not 1 <= len(grid) <= 4:
+            raise ValueError(
+                f"y has shape {self.given.shape}; it needs 1 to 4 axes besides any channels, "
+                "and none may be empty"
+            )
+        weights = weight_array("weight", finite_floats("weight", weight), grid)
+        sizes = finite_floats("spacing", np.ones(len(grid)) if spacing is None else spacing)
+        if sizes.shape != (len(grid),) or sizes.min() <= 0:
+            raise ValueError(
+                f"spacing must be {len(grid)} numbers above 0, one an axis, not {spacing}"
+            )
+
+        # Axes of length 1 hold no differences, and would only shorten the steps.
+        kept = [axis for axis, length in enumerate(grid) if length > 1]
+        lead = (1,) * max(2 - len(kept), 0)
+        self.n_axes = len(kept)
+        self.signal = signal.reshape(len(signal), *lead, *(grid[axis] for axis in kept))
+        #: The smallest spacing; `scales` are relative to it, and so at most 1.
+        self.finest = float(min(sizes[kept], default=1))
+        self.scales = np.r_[np.zeros(len(lead)), self.finest / sizes[kept]]
+
+        lowest, highest = float(signal.min()), float(signal.max())
+        # A power of two, so that scaling rounds nothing.
+        self.unit = 2.0 ** math.frexp(highest / 2 - lowest / 2)[1]
+        self.origin = round((lowest / 2 + highest / 2) / self.unit) * self.unit
+        weights = weights.reshape(*lead, *(weights.shape[axis] for axis in kept))
+        # No dual variable can use more than this, so larger weights only magnify rounding.
+        enough = 4 * signal.size * max(grid) / min(self.scales[len(lead) :], default=1)
+        self.weights = np.minimum(weights.astype(float) / (self.finest * self.unit), enough)
+
+    def strength(self) -> float:
+        """The mean weight over the mean difference between neighbours, in a sample of lines."""
+        lines = self.signal.reshape(-1, self.signal.shape[-1])
+        steps = np.abs(np.diff(lines[:: len(lines) // 64 + 1] / self.unit))
+        return float(self.weights.mean() / (steps.mean() if steps.any() else 1))
+
+    def working(self, values: Floats) -> Floats:
+        """Signals in the caller's layout and units, as one variable of a band."""
+        moved = (
+            values[None]
+            if self._channel_axis is None
+            else np.moveaxis(values, self._channel_axis, 0)
+        )
+        scaled: Floats = moved.reshape(1, *self.signal.shape) - self.origin
+        scaled /= self.unit
+        return scaled
+
+    def restored(self, x: Floats) -> Floats:
+        """The inverse of `working`; it overwrites `x`."""
+        x *= self.unit
+        x += self.origin
+        moved = x.reshape(self._moved_shape)
+        return moved[0] if self._channel_axis is None else np.moveaxis(moved, 0, self._channel_axis)
+
+    def bands(self, variables: int, dtype: DTypeLike, x: Floats | None) -> Bands:
+        """Blank state but for y, and x and x̄, which start from `x` or else from y."""
+        bands = Bands(self.signal.shape, variables, self.weights, self.scales, dtype)
+        y = self.working(self.given)
+        for variable, values in enumerate([y, *[y if x is None else x] * 2], Y):
+            bands.write(variable, values)
+        return bands
