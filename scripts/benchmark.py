@@ -8,7 +8,7 @@ docs/benchmarks.md describes the folder and the protocol.
 import argparse
 from pathlib import Path
 
-from benchmarks import commands, denoising, sparse
+from benchmarks import commands, cuts, denoising, sparse, variation
 from benchmarks.harness import Row, Setup
 
 SUITES = {
@@ -17,6 +17,11 @@ SUITES = {
     "camera": denoising.camera,
     "poisson": denoising.poisson,
     "sparse": sparse.solvers,
+    "chains": variation.chains,
+    "tv": variation.solvers,
+    "tv-weight": variation.automatic_weight,
+    "cuts": cuts.cold,
+    "strokes": cuts.strokes,
     "command": commands.whole_command,
     "large": commands.large,
     "formats": commands.formats,

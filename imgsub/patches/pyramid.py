@@ -42,10 +42,10 @@ def local_mean(planes: Floats, halvings: int) -> Floats:
 
 
 def fill_gaps(planes: Floats) -> Floats:
-    """A copy of (channel, y, x) whose NaNs take smooth values from around them, or else 0."""
+    """A copy whose NaNs take smooth values from around them, or else 0."""
     known = ~np.isnan(planes)
     zeroed = np.where(known, planes, np.float32(0))
-    if known.all() or planes[0].size == 1:
+    if known.all() or planes.shape[-2:] == (1, 1):
         return zeroed
     with np.errstate(invalid="ignore"):
         coarse = halve(zeroed) / halve(known.astype(planes.dtype))

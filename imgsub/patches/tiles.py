@@ -34,7 +34,7 @@ def tiles(shape: tuple[int, ...], longest: int, overlap: int) -> list[Tile]:
 
 
 def sample_crops(planes: NDArray[Any], side: int, count: int) -> NDArray[Any]:
-    """Crops spread evenly over (channels, height, width), along a new first axis.
+    """Crops from all over (channels, height, width) but its blank parts, along a new first axis.
 
     They hold about as many pixels as `count` squares of `side`; a smaller image is its own sample.
     """
@@ -43,8 +43,15 @@ def sample_crops(planes: NDArray[Any], side: int, count: int) -> NDArray[Any]:
         return planes[None]
     tall, wide = min(side, height), min(side, width)
     count = count * side**2 // (tall * wide)
-    down = min(max(round(math.sqrt(count * height / tall / (width / wide))), 1), count)
-    # Corners at multiples of 16 keep every crop in step with any JPEG blocks.
-    rows = np.linspace(0, height - tall, down).astype(int) // 16 * 16
-    columns = np.linspace(0, width - wide, count // down).astype(int) // 16 * 16
-    return np.stack([planes[:, y : y + tall, x : x + wide] for y in rows for x in columns])
+    rows, columns = range(0, height - tall + 1, tall), range(0, width - wide + 1, wide)
+    crops = [planes[:, y : y + tall, x : x + wide] for y in rows for x in columns]
+    varied = [
+        crop for crop in crops if _varies(crop[:, :: 1 + tall // 8, :: 1 + wide // 8])
+    ] or crops
+    # Steps of the golden ratio spread over the rows and columns alike.
+    order = np.argsort(np.arange(len(varied)) * 0.6180339887 % 1)
+    return np.stack([varied[index] for index in sorted(order[:count])])
+
+
+def _varies(planes: NDArray[Any]) -> bool:
+    return bool((np.fmax.reduce(planes, axis=(1, 2)) > np.fmin.reduce(planes, axis=(1, 2))).any())

@@ -1,11 +1,12 @@
 """Which axes of an array are colour, and the grey or RGB pictures that it holds."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from imgsub.runtime.checks import axis_index
 
 ChannelAxis = int | Literal["auto"] | None
 
@@ -21,16 +22,32 @@ def channels_first(image: NDArray[Any], channel_axis: ChannelAxis) -> NDArray[An
         )
     if channel_axis is None:
         return image[..., None, :, :]
-    if not isinstance(channel_axis, Integral) or not -image.ndim <= channel_axis < image.ndim:
-        raise ValueError(
-            f'channel_axis must be "auto", None or an axis of shape {image.shape}, '
-            f"not {channel_axis!r}"
-        )
-    return np.moveaxis(image, channel_axis, -3)
+    return np.moveaxis(image, axis_index("channel_axis", channel_axis, image.ndim), -3)
+
+
+def depth_last(
+    planes: NDArray[Any], ndim: int, channel_axis: ChannelAxis, depth_axis: ChannelAxis
+) -> NDArray[Any]:
+    """From `channels_first` of an image of `ndim` axes, a view as (..., channel, z, y, x).
+
+    With "auto", depth is the last axis before y. Without a depth axis, z has length 1.
+    """
+    leading = planes.ndim - 3
+    if depth_axis is None or (depth_axis == "auto" and not leading):
+        return planes[..., None, :, :]
+    depth = leading - 1
+    if depth_axis != "auto":
+        axes = list(range(ndim))
+        if planes.ndim == ndim:
+            del axes[-1 if channel_axis in ("auto", None) else int(channel_axis)]
+        if (axis := axis_index("depth_axis", depth_axis, ndim)) not in axes[:leading]:
+            raise ValueError(f"depth_axis is {depth_axis}, which holds rows, columns or channels")
+        depth = axes.index(axis)
+    return np.moveaxis(planes, depth, -3)
 
 
 def channel_groups(planes: NDArray[Any]) -> Iterator[tuple[slice, slice]]:
-    """Split (channel, y, x) into RGB and single channels, as (those to read, those to write).
+    """Split (channel, z, y, x) into RGB and single channels, as (those to read, those to write).
 
     The first three of three or four channels are RGB. If they are equal they are one grey picture,
     and if one is blank they are separate stains.
@@ -40,7 +57,7 @@ def channel_groups(planes: NDArray[Any]) -> Iterator[tuple[slice, slice]]:
         if _all_equal(planes[0], planes[1]) and _all_equal(planes[0], planes[2]):
             first = 3
             yield slice(1), slice(3)
-        elif not any(_all_equal(plane, plane[:1, :1]) for plane in planes[:3]):
+        elif not any(_all_equal(plane, plane[:1, :1, :1]) for plane in planes[:3]):
             first = 3
             yield slice(3), slice(3)
     for channel in range(first, len(planes)):
@@ -49,5 +66,6 @@ def channel_groups(planes: NDArray[Any]) -> Iterator[tuple[slice, slice]]:
 
 def _all_equal(plane: NDArray[Any], other: NDArray[Any]) -> bool:
     # Row by row, since most pictures differ in the first.
-    rows = zip(plane, np.broadcast_to(other, plane.shape), strict=True)
-    return all(np.array_equal(row, twin, equal_nan=True) for row, twin in rows)
+    twin = np.broadcast_to(other, plane.shape)
+    rows = np.ndindex(plane.shape[:-1])
+    return all(np.array_equal(plane[row], twin[row], equal_nan=True) for row in rows)

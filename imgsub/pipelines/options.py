@@ -2,5 +2,6 @@
 
 from typing import Literal
 
-Method = Literal["nonlocal", "dictionary"]
+Method = Literal["nonlocal", "dictionary", "tv"]
 Quality = Literal["fast", "balanced"]
+Variation = Literal["isotropic", "anisotropic", "tgv"]

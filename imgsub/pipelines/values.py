@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.threads import blocks, for_each, in_order
 
-# Working values beyond this are no-data markers, whose squares float32 could not sum.
-_LARGEST = 1e12
+# A value this many times further out than all before it is a no-data marker, not a measurement.
+_LEAP = 30
 # How far from a whole number float32 rounding can move a quantised value.
 _SNAP = 0.004
 # The share of the mean that rounding may cost before it is replaced by dithering.
@@ -20,6 +20,19 @@ _MEAN_DRIFT = 0.003
 def _bands(planes: NDArray[Any]) -> list[slice]:
     """Runs of rows whose float64 copies stay in the cache."""
     return blocks(planes.shape[-2], max(1, 2**16 // planes[..., 0, :].size))
+
+
+def _reach(distances: NDArray[np.float64], spread: float) -> float:
+    """How far measurements go to one side, given the distinct values' distances from the median."""
+    steps = np.r_[spread, np.sort(distances[distances > spread])]
+    leaps = np.flatnonzero(steps[1:] > _LEAP * steps[:-1])
+    if len(leaps):
+        return float(_LEAP * steps[leaps[0]])
+    # One value that stands well apart from a continuum, as −9999 does among heights.
+    if len(distances) > 64 and len(steps) > 1 and steps[-1] > 3 * steps[-2]:
+        return float(0.9 * steps[-1])
+    # Values that the sample missed count, as long as float32 can still resolve the noise.
+    return float(max(_LEAP * steps[-1], 100 * spread))
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,8 @@ class Units:
     origin: float
     step: float
     quantised: bool
+    lowest: float  # the range of measurements
+    highest: float
 
     @classmethod
     def of(cls, sample: NDArray[Any]) -> Self:
@@ -41,15 +56,20 @@ class Units:
         values = np.unique(sample.ravel()[::stride]).astype(np.float64)
         values = values[np.isfinite(values)]
         if len(values) < 2:
-            return cls(float(values[0]) if len(values) else 0.0, 1.0, False)
+            return cls(float(values[0]) if len(values) else 0.0, 1.0, False, -1e12, 1e12)
         low, origin, high = values[len(values) * np.arange(1, 4) // 4].tolist()
-        gap = float(np.diff(values).min())
+        with np.errstate(over="ignore"):
+            gap = float(np.diff(values).min())
+            bounds = [
+                origin + side * _reach(side * (values - origin), high - low) for side in (-1, 1)
+            ]
+        values = values[(bounds[0] <= values) & (values <= bounds[1])]
         if high - low < 2**17 * gap:
             step = (high - low) / round((high - low) / gap)
             levels = (values[np.abs(values - origin) < 2**18 * step] - origin) / step
             if np.abs(levels - np.rint(levels)).max() < _SNAP:
-                return cls(origin, step, True)
-        return cls(origin, (high - low) / 1024, False)
+                return cls(origin, step, True, *bounds)
+        return cls(origin, (high - low) / 1024, False, *bounds)
 
     def to_working(self, planes: NDArray[Any]) -> Floats:
         """`planes` in these units, with NaN for whatever is not a usable number."""
@@ -57,13 +77,13 @@ class Units:
 
         def convert(rows: slice) -> None:
             with np.errstate(over="ignore", invalid="ignore"):
-                part = np.subtract(planes[..., rows, :], self.origin, dtype=np.float64, order="C")
+                part = planes[..., rows, :].astype(np.float64, order="C")
+                part[(part < self.lowest) | (part > self.highest) | np.isinf(part)] = np.nan
+                part -= self.origin
                 part /= self.step
-                if planes.dtype.kind == "f":
-                    if self.quantised:
-                        whole = np.rint(part)
-                        np.copyto(part, whole, where=np.abs(part - whole) < _SNAP)
-                    part[~(np.abs(part) < _LARGEST)] = np.nan
+                if self.quantised and planes.dtype.kind == "f":
+                    whole = np.rint(part)
+                    np.copyto(part, whole, where=np.abs(part - whole) < _SNAP)
             working[..., rows, :] = part
 
         for_each(convert, _bands(planes))
@@ -75,11 +95,11 @@ class Units:
         Rounding a faint background of, say, 0.3 photons would wipe it out. If rounding moves the
         mean like that, an ordered dither picks between the two nearest integers instead.
         """
-        kind = planes.dtype.kind
+        kind, change = planes.dtype.kind, np.broadcast_to(change, planes.shape)
 
         def exact(rows: slice) -> NDArray[np.float64]:
             part: NDArray[np.float64] = np.multiply(change[..., rows, :], self.step, dtype=float)
-            part = part + planes[..., rows, :]
+            part += planes[..., rows, :]
             if kind in "iu":
                 limits = np.iinfo(planes.dtype)
                 np.clip(part, limits.min, np.nextafter(limits.max, 0), out=part)
@@ -89,7 +109,9 @@ class Units:
 
         def sums(rows: slice) -> tuple[float, float]:
             part = exact(rows)
-            return float((np.rint(part) - part).sum()), float(np.abs(part).sum())
+            return float((np.rint(part) - part).sum()), float(
+                np.abs(part).sum(where=change[..., rows, :] != 0)
+            )
 
         dithers = False
         if kind in "iu":
@@ -102,6 +124,8 @@ class Units:
                 # Multiples of the plastic number's inverse powers spread evenly over the plane.
                 y, x = np.ogrid[rows, : planes.shape[-1]]
                 part = np.ceil(part - (0.7548776662 * x + 0.5698402910 * y) % 1)
-            planes[..., rows, :] = part if kind == "f" else np.rint(part)
+            # Untouched pixels stay bit for bit, even integers too long for a float.
+            values, changed = part if kind == "f" else np.rint(part), change[..., rows, :] != 0
+            np.copyto(planes[..., rows, :], values, "unsafe", where=changed)
 
         for_each(write, _bands(planes))

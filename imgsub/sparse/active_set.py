@@ -46,6 +46,7 @@ class ActiveSet(NamedTuple):
     scores: Floats
     panel: Floats
     correlations: Floats
+    tiny: float  # safe to divide by
 
     @classmethod
     def for_dictionary(cls, dictionary: Dictionary, most_atoms: int) -> Self:
@@ -65,6 +66,7 @@ class ActiveSet(NamedTuple):
             scores=aligned_zeros((length,), dtype),
             panel=np.zeros((PANEL, dictionary.n_features), dtype),
             correlations=aligned_zeros((PANEL, len(gram)), dtype),
+            tiny=float(np.finfo(dtype).tiny) ** 0.7,
         )
 
 

@@ -120,6 +120,12 @@ def checked_problem(X: ArrayLike, D: ArrayLike) -> tuple[Floats, Floats]:
             f"X has shape {signals.shape} and D has shape {atoms.shape}; rows of X are signals "
             "and rows of D are atoms, so both need the same, non-zero number of columns"
         )
+    for name, matrix in ("X", signals), ("D", atoms):
+        peak = (
+            1 if matrix.dtype == np.float32 else max(matrix.max(initial=0), -matrix.min(initial=0))
+        )
+        if peak and not 1e-60 < peak < 1e60:
+            raise ValueError(f"{name} reaches {peak:.3g}; scale it to between 1e-60 and 1e60")
     if len(atoms) > MAX_ATOMS:
         raise ValueError(f"D has {len(atoms)} atoms, above the limit of {MAX_ATOMS}")
     dtype = np.result_type(signals, finite_floats("D", atoms.astype(signals.dtype, copy=False)))

@@ -22,8 +22,6 @@ from imgsub.sparse.coding import Codes, Dictionary, checked_problem, encode
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_TINY = 1e-30
-
 
 def lasso(X: ArrayLike, D: ArrayLike, weight: float) -> "csr_array":
     """For each row x of `X`, the code a that minimises ``½‖x − aD‖² + weight·‖a‖₁``.
@@ -129,7 +127,7 @@ def _score_events(
 ) -> float:
     """Score each atom's entry and each slot's exit by 1 / (the step to it); return the best."""
     residual, width = active.residual, len(active.gram)
-    best, tiny = full(residual, 0, WIDE), full(residual, _TINY, WIDE)
+    best, tiny = full(residual, 0, WIDE), full(residual, active.tiny, WIDE)
     may_enter = 1.0 if size < len(active.members) else 0.0
     for column in range(0, width + size, WIDE):
         value, slope = load(residual, column, WIDE), load(direction, column, WIDE)

@@ -54,10 +54,11 @@ def large(setup: Setup) -> Iterator[Row]:
             path = Path(folder, "large.jpg")
             extended = np.pad(photograph, [(0, height), (0, width), (0, 0)], mode="symmetric")
             Image.fromarray(extended[:height, :width]).save(path, quality=95)
-            for quality in ("balanced", "fast") if height == 3000 else ("balanced",):
-                arguments = "denoise", path, "--force", "--quiet", "--quality", quality
+            variants = ["--quality=balanced", "--quality=fast", "--method=tv"]
+            for variant in variants if height == 3000 else variants[:1]:
+                arguments = "denoise", path, "--force", "--quiet", variant
                 kilobytes, seconds = setup.timed(_python, "-c", WITH_PEAK_MEMORY, *arguments)
-                work = f"Whole command, {height * width / 1e6:.0f}-megapixel JPEG, `{quality}`"
+                work = f"Whole command, {height * width / 1e6:.0f}-megapixel JPEG, `{variant}`"
                 yield Row(work, Score(f"{int(kilobytes) * 1024 / 1e9:.2f} GB", seconds))
 
 

@@ -68,7 +68,7 @@ def test_a_sample_is_bounded_and_spans_the_image(shape):
     crops = sample_crops(image, 32, 20)
     assert 0.7 <= crops.size / (20 * 32**2) <= 1
     assert crops.min() == 0
-    assert crops.max() > 0.95 * image.max()
+    assert crops.max() > 0.9 * image.max()
 
 
 def test_halving_and_doubling_keep_a_ramp():

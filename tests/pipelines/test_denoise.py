@@ -10,7 +10,7 @@ from skimage.restoration import denoise_nl_means
 
 from imgsub import denoise, denoise_with_report
 from imgsub.patches.extraction import taper
-from imgsub.pipelines.denoise import api
+from imgsub.pipelines.denoise import multiscale
 from imgsub.pipelines.denoise.grouped import GroupedPass
 from imgsub.runtime.progress import ignore
 
@@ -118,14 +118,34 @@ def test_any_small_array_keeps_its_shape_type_and_gaps(data, sigma):
     np.testing.assert_array_equal(np.isfinite(result), np.isfinite(image))
 
 
-@pytest.mark.parametrize("marker", [np.nan, np.inf, -3.4e38, -9999])
+@pytest.mark.parametrize("marker", [np.nan, np.inf, -3.4e38, -9999, 1e7, -9])
 def test_no_data_stays_and_does_not_spread(grey, rng, psnr, marker):
     noisy = (grey + rng.normal(0, 0.05, grey.shape)).astype(np.float32)
     gaps = np.zeros(grey.shape, bool)
     gaps[100:150, :90] = gaps[7, 200] = True
     result = denoise(np.where(gaps, np.float32(marker), noisy))
-    np.testing.assert_allclose(result[gaps], marker, rtol=1e-4)
+    np.testing.assert_array_equal(result[gaps], np.float32(marker))
     assert psnr(result[~gaps], grey[~gaps]) > psnr(denoise(noisy)[~gaps], grey[~gaps]) - 1
+
+
+@pytest.mark.parametrize(("dtype", "marker"), [("u4", 2**32 - 1), ("i8", -(2**63) + 1)])
+def test_a_detectors_gaps_stay_and_do_not_spread(rng, dtype, marker):
+    counts = rng.poisson(20, (128, 128)).astype(dtype)
+    counts[60:70] = marker
+    result = denoise(counts)
+    assert (result[60:70] == marker).all()
+    assert np.abs(result[:60] - 20.0).max() <= 3
+
+
+def test_a_masked_array_keeps_its_mask_and_what_lies_under_it(noisy_bytes):
+    mask = np.zeros(noisy_bytes.shape, bool)
+    mask[40:60, 30:] = True
+    result, other = (
+        denoise(np.ma.array(np.where(mask, fill, noisy_bytes), mask=mask)) for fill in (0, 200)
+    )
+    assert result.dtype == np.uint8
+    np.testing.assert_array_equal(result.mask, mask)
+    np.testing.assert_array_equal(other.data, np.where(mask, 200, result.data))
 
 
 def test_a_stack_is_its_planes_and_channels_go_anywhere(noisy_bytes):
@@ -150,6 +170,8 @@ def test_alpha_is_kept_but_a_noisy_last_channel_is_cleaned(noisy_bytes, colours)
     planes = [np.rot90(noisy_bytes, turn) for turn in range(colours)]
     alpha = np.hypot(*np.indices(noisy_bytes.shape)).astype(np.uint8)
     np.testing.assert_array_equal(denoise(np.dstack([*planes, alpha]), sigma=15)[..., -1], alpha)
+    matte = np.where(alpha > 100, np.uint8(255), noisy_bytes)
+    np.testing.assert_array_equal(denoise(np.dstack([*planes, matte]))[..., -1], matte)
     last = denoise(np.dstack([*planes, noisy_bytes]), sigma=15)[..., -1]
     np.testing.assert_array_equal(last, denoise(noisy_bytes, sigma=15))
 
@@ -158,7 +180,7 @@ def test_tiles_leave_no_seam(grey, rng, psnr, monkeypatch):
     clean = np.hstack([grey, grey[:, ::-1]])
     noisy = clean + rng.normal(0, 0.1, clean.shape)
     whole = denoise(noisy, sigma=0.1)
-    monkeypatch.setattr(api, "_TILE", 256)
+    monkeypatch.setattr(multiscale, "_TILE", 256)
     tiled = denoise(noisy, sigma=0.1)
     assert not np.array_equal(tiled, whole)
     assert psnr(tiled, clean) == pytest.approx(psnr(whole, clean), abs=0.03)

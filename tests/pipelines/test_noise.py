@@ -116,3 +116,27 @@ def test_a_clean_picture_comes_back_practically_unchanged(name, psnr):
 
 def test_pure_noise_becomes_flat(rng):
     assert np.abs(denoise(rng.normal(0, 1, (200, 200)))).max() < 0.5
+
+
+def test_noise_is_found_between_scattered_gaps(rng):
+    image = rng.normal(100, 10, (128, 128))
+    image[:, ::7] = image[rng.random(image.shape) < 0.1] = np.nan
+    assert estimate_noise(image)[0].sigma == pytest.approx(10, rel=0.1)
+
+
+def test_noise_is_found_in_a_small_subject_on_a_blank_ground(rng):
+    image = np.zeros((4000, 4000), np.float32)
+    image[200:400, 200:400] = rng.normal(100, 10, (200, 200))
+    assert estimate_noise(image)[0].sigma == pytest.approx(10, rel=0.1)
+
+
+def test_speckle_is_removed_at_every_brightness(rng):
+    clean = np.exp(np.linspace(0, 6, 256)) * np.ones((256, 1))
+    errors = denoise(clean * rng.gamma(25, 1 / 25, clean.shape)) / clean - 1
+    assert max(quarter.std() for quarter in np.split(errors, 4, axis=1)) < 0.1
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_report_holds_at_any_scale(rng, scale):
+    (noise,) = estimate_noise(rng.normal(0, scale, (128, 128)))
+    assert noise.sigma / scale == pytest.approx(1, rel=0.1)

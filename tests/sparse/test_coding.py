@@ -113,6 +113,7 @@ def test_no_signals_give_no_codes():
         (lambda: omp(np.ones((2, 3)), np.eye(3), max_residual=np.nan), "max_residual"),
         (lambda: lasso(np.ones((2, 3)), np.eye(4), 1), r"\(2, 3\).*\(4, 4\)"),
         (lambda: lasso([[np.nan, 1]], np.eye(2), 1), "X holds NaN"),
+        (lambda: lasso([[1e160, 1]], np.eye(2), 1), "X reaches"),
         (lambda: lasso([[1j, 1]], np.eye(2), 1), "real numbers"),
         (lambda: lasso([[1, 1]], np.eye(2), -1), "weight"),
     ],

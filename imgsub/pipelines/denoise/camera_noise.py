@@ -90,4 +90,4 @@ def _credible_power(scales: list[Blocks], share: float) -> Values:
     # Whatever is redder than noise is texture that the flattest blocks still hold.
     power[:, 0] *= lenience * min(1, 1.6 / max(redness, 1)) ** 1.5
     top = [calm.mean(TOP, channel) for channel in channels]
-    return np.vstack([top, power * _UNDERCOUNT]) * np.float64(credit**2)
+    return np.asarray(np.vstack([top, power * _UNDERCOUNT]) * credit**2)

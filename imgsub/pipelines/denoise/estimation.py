@@ -19,6 +19,14 @@ def fit_noise(crops: Floats) -> NoiseModel:
     clipped = ((crops == highest) | (crops == lowest)).sum(axis=1) > channels // 2
     planes, ends = to_opponent(crops), clipped.astype(np.float32)
     finest = Blocks.of(planes, ends)
+    if len(finest) < 16 * FEWEST and (gaps := np.isnan(planes[:, :1])).any():
+        # Scattered gaps spoil every block, so close them by moving each row's pixels together.
+        order = np.argsort(gaps, axis=-1, kind="stable")
+        planes, ends = (
+            np.take_along_axis(planes, order, -1),
+            np.take_along_axis(ends, order[:, 0], -1),
+        )
+        finest = Blocks.of(planes, ends)
     if len(finest) < FEWEST:
         return nothing
 

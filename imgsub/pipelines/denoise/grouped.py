@@ -27,7 +27,7 @@ from imgsub.runtime.simd import LANES, aligned_zeros, at, full, load, round_up, 
 
 # Keeps the factorisation within float32 when the noise is far weaker than the signal. It is left
 # out of the correction, so its effect is to remove less.
-_LOADING = 1 + 2e-5
+_LOADING = 1 + 5e-5
 
 
 class _Scratch(NamedTuple):

@@ -6,13 +6,16 @@ from typing import Self
 import numpy as np
 
 from imgsub.patches.pyramid import double, halve, local_mean
+from imgsub.patches.tiles import tiles
 from imgsub.pipelines.denoise.dictionary import DictionaryPass
 from imgsub.pipelines.denoise.grouped import GroupedPass
 from imgsub.pipelines.denoise.noise import NoiseModel, from_opponent, to_opponent
+from imgsub.pipelines.denoise.picture import Picture
 from imgsub.pipelines.options import Method, Quality
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress, stages
 
+_TILE, _OVERLAP = 2048, 48
 # Smaller planes are mirrored up to this size, in which every patch finds a full group.
 _SMALLEST = 20
 
@@ -113,3 +116,20 @@ class Denoiser:
                     correction *= share
                 estimate += double(correction, estimate.shape)
         return estimate
+
+
+def clean_by_patches(
+    picture: Picture,
+    recipe: Recipe,
+    noise: NoiseModel,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> None:
+    """Denoise a picture of one plane, tile by tile."""
+    parts = tiles(picture.source.shape[2:], _TILE, _OVERLAP)
+    sizes = [picture.source[0, 0][part.read].size for part in parts]
+    learning, *reports = stages(progress, [2e4, *sizes])
+    denoiser = Denoiser.fit(recipe, noise, picture.sample, rng, learning)
+    for part, report in zip(parts, reports, strict=True):
+        with picture.editing(part) as planes:
+            planes[:, 0] = denoiser(planes[:, 0], report)

@@ -37,7 +37,7 @@ def _mixed(matrix: Floats, planes: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    """Noise of one grey or colour plane, in the image's own units.
+    """Noise of one grey or colour plane; `power` counts in squares of `unit`.
 
     The columns of `power` are luma and any two chroma channels. Its rows are spectral densities:
     at the highest frequencies, then in the octave that each scale of the pyramid cleans. White
@@ -49,6 +49,7 @@ class NoiseModel:
     brightness: NDArray[np.float64]
     gain: NDArray[np.float64]
     origin: Literal["given", "estimated"] = "estimated"
+    unit: float = 1.0
 
     @classmethod
     def white(cls, sigma: float, channels: int, origin: Literal["given", "estimated"]) -> Self:
@@ -63,7 +64,7 @@ class NoiseModel:
     @property
     def sigma(self) -> float:
         """The deviation of one pixel in one channel, at a typical brightness."""
-        return math.sqrt(self._pixel_variances().sum())
+        return self.unit * math.sqrt(self._pixel_variances().sum())
 
     def _pixel_variances(self) -> NDArray[np.float64]:
         # The finest octave stands for 0.3 of the spectrum, and the next for a quarter of that.
@@ -81,7 +82,7 @@ class NoiseModel:
 
     def rescaled(self, factor: float, offset: float) -> Self:
         """The model for ``factor * image + offset``."""
-        return replace(self.amplified(factor), brightness=self.brightness * factor + offset)
+        return replace(self, unit=self.unit * factor, brightness=self.brightness * factor + offset)
 
     def gain_map(self, luma: Floats) -> Floats | None:
         """The gain at each pixel of (..., y, x), or None if it is 1 everywhere."""
@@ -90,16 +91,27 @@ class NoiseModel:
         coarse = np.interp(halve(luma), self.brightness, self.gain).astype(np.float32)
         return double(coarse, luma.shape)
 
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+        """Such noise at a gain of 1, as grey or RGB of shape (..., channel, y, x)."""
+        noise = rng.standard_normal(shape, np.float32)
+        if not self.is_correlated:
+            return from_opponent(noise * np.sqrt(self.power, dtype=np.float32).reshape(-1, 1, 1))
+        radius = np.hypot(np.fft.fftfreq(shape[-2])[:, None], np.fft.rfftfreq(shape[-1]))
+        centres = [0.05, 0.1, 0.2, 0.45]  # of the bands, in cycles a pixel
+        gains = [np.interp(radius, centres, np.sqrt(column[::-1])) for column in self.power.T]
+        shaped = np.fft.irfft2(np.fft.rfft2(noise) * np.array(gains), shape[-2:])
+        return from_opponent(shaped.astype(np.float32))
+
     def summary(self) -> dict[str, Any]:
         """The model as plain values, for JSON."""
         luma, *chroma = self._pixel_variances()
         return {
             "origin": self.origin,
             "sigma": self.sigma,
-            "luma_sigma": math.sqrt(luma),
-            "chroma_sigma": math.sqrt(np.mean(chroma)) if chroma else None,
+            "luma_sigma": self.unit * math.sqrt(luma),
+            "chroma_sigma": self.unit * math.sqrt(np.mean(chroma)) if chroma else None,
             "correlated": self.is_correlated,
-            "sigma_by_band": np.sqrt(self.power).tolist(),
+            "sigma_by_band": (self.unit * np.sqrt(self.power)).tolist(),
             "sigma_by_brightness": np.c_[self.brightness, self.sigma * np.sqrt(self.gain)].tolist(),
         }
 

@@ -99,6 +99,8 @@ def _brightness_curve(
             return brightness[0] + span, start + slope * span
     if constant < _GOOD_FIT:
         return brightness[:1], variance[:1]
-    # Fine texture can pass for noise in one bin, but noise does not spare the others.
     pure = weight > 0.1
+    if pure.mean() > 0.7 and np.all(np.diff(np.log(variance[pure])) > -0.1):
+        return brightness[pure], variance[pure]  # a steady rise, as of speckle
+    # Fine texture can pass for noise in one bin, but noise does not spare the others.
     return brightness[pure], np.minimum(variance[pure], 3 * np.quantile(variance, 0.2))
