@@ -46,6 +46,8 @@ class Flow(ABC):
 
     network: Network
     forests: Forests
+    #: Arcs that every node has, in the order in which to `gather` along them.
+    gathering = np.zeros(0, np.int64)
 
     def __init__(self, unary: NDArray[Any], strongest_pull: float) -> None:
         if unary.size > MAX_NODES:

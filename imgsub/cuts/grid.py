@@ -75,6 +75,7 @@ class GridFlow(Flow):
         self._padded = (costs.shape[0], *(n + 1 | 1 if n > 8 else n for n in costs.shape[1:]))
         self._strides = [math.prod(self._padded[axis + 1 :]) for axis in range(costs.ndim)]
         self._margin = sum(self._strides) + 1
+        self.gathering = 2 * np.arange(costs.ndim, dtype=np.int64)[::-1]
         # The energy is kept by bands of rows, so that a local change costs little.
         self._bands = blocks(len(costs), max(_BLOCK // 2 // self._strides[0], len(costs) // 32, 1))
         self._energies, self._mask = np.zeros(len(self._bands)), np.zeros(0, bool)
@@ -146,8 +147,8 @@ class GridFlow(Flow):
         def start(box: Box, cursor: Cursor) -> None:
             self._excess(self.unary[box], out=self.view(self.forests.excess)[box])
             nodes = self._nodes_in(box)
-            for axis in reversed(range(len(box) if gathers else 0)):
-                gather(self.network, self.forests, nodes, 2 * axis)
+            for way in self.gathering if gathers else ():
+                gather(self.network, self.forests, nodes, way)
             plant(self.network, self.forests, cursor, nodes)
 
         def join(seam: _Seam, cursor: Cursor) -> None:

@@ -104,7 +104,8 @@ def all_cuts(
     network, forests = flow.network, flow.forests
     nodes = flow.nodes(np.arange(excess.size))
     size, rounding = len(forests.excess), 8 * np.finfo(float).eps * np.abs(excess).max(initial=0)
-    segments = Segments(nodes.copy(), *np.zeros((2, len(nodes)), np.int32), *np.zeros((2, size)))
+    ends, queue = np.zeros((2, len(nodes)), np.int32)
+    segments = Segments(nodes.copy(), ends, queue, np.zeros(size), np.zeros(size), flow.gathering)
     rates = weight_array("slopes", finite_floats("slopes", slopes), excess.shape)
     flow.view(segments.slopes)[...], flow.view(forests.excess)[...] = rates, excess
     segments.ends[:1] = len(nodes)

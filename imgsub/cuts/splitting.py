@@ -20,6 +20,7 @@ from imgsub.cuts.augmenting import (
     SOLVED,
     Cursor,
     Forests,
+    gather,
     plant,
     saturate,
 )
@@ -39,6 +40,7 @@ class Segments(NamedTuple):
     queue: NDArray[np.int32]
     slopes: Doubles
     levels: Doubles  # the t at which each node's excess is taken
+    gathering: NDArray[np.int64]  # the arcs, if any, along which every node may `gather`
 
 
 @jit
@@ -57,6 +59,8 @@ def refine(
             _balance(forests.excess, segments, nodes)
             if len(nodes) > 1:
                 cursor[CLOCK], cursor[_FLOWING] = 0, 1
+                for way in segments.gathering:
+                    gather(network, forests, nodes, way)
                 plant(network, forests, cursor, nodes)
         if cursor[_FLOWING] and saturate(network, forests, cursor) == PAUSED:
             return PAUSED

@@ -10,22 +10,36 @@ from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress
 
 
-def solve_exactly(problem: Problem, progress: Progress) -> tuple[Floats, Floats]:
-    """x and p in working units, as variables of a band: by a chain, or by parametric cuts."""
+def solve_exactly(
+    problem: Problem, guess: Floats | None, progress: Progress
+) -> tuple[Floats, Floats]:
+    """x and p in working units, as variables of a band.
+
+    Without a `guess` at p the problem is a chain. Otherwise parametric cuts start from that flow.
+    """
     y = problem.working(problem.given.astype(float, copy=False))[0, 0]
-    tails = [(*[slice(None)] * axis, slice(-1)) for axis in range(y.ndim)]
     weights = np.broadcast_to(problem.weights, y.shape)
+    tails = [(*[slice(None)] * axis, slice(-1)) for axis in range(y.ndim)]
     edges = [weights[tail] * scale for tail, scale in zip(tails, problem.scales, strict=True)]
-    p = np.zeros((y.ndim, 1, *y.shape))
-    if problem.n_axes <= 1:
-        x = tv_chain(y, edges[-1])
+    if guess is None:
+        x, p = tv_chain(y, edges[-1]), np.zeros((y.ndim, 1, *y.shape))
         p[-1, 0][tails[-1]] = np.cumsum(x - y, axis=-1)[tails[-1]]
-    else:
-        flow = GridFlow(y, edges, copy=False)
-        flow.lay_out()
-        x = all_cuts(flow, y, 1.0, progress).lower
-        for axis, tail in enumerate(tails):
-            # Flow runs from high values to low, and leaves less capacity behind it.
-            left = np.abs(flow.capacities()[tail][..., 2 * axis])
-            p[axis, 0][tail] = (left - edges[axis]) / problem.scales[axis]
-    return x[None, None], np.clip(p, -weights, weights)
+        return x[None, None], np.clip(p, -weights, weights)
+
+    # Flow runs from high values to low, against p, and leaves less capacity behind it.
+    flows = [
+        -p[0].clip(-weights, weights) * scale
+        for p, scale in zip(guess, problem.scales, strict=True)
+    ]
+    excess = y - sum(np.diff(flow, axis=axis, prepend=0) for axis, flow in enumerate(flows))
+    forward, backward = (
+        [edge + sign * flow[tail] for edge, flow, tail in zip(edges, flows, tails, strict=True)]
+        for sign in (-1, 1)
+    )
+    network = GridFlow(y, forward, reverse=backward, copy=False)
+    network.lay_out()
+    x = all_cuts(network, excess, 1.0, progress).lower
+    for axis, tail in enumerate(tails):
+        left = np.abs(network.capacities()[tail][..., 2 * axis])
+        guess[axis, 0][tail] = (left - edges[axis]) / problem.scales[axis]
+    return x[None, None], np.clip(guess, -weights, weights)

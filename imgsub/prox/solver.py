@@ -81,7 +81,12 @@ class Solver:
             self.advance([next(steps_from(1e-3))])
         steps = steps_from(1 if start is None else self.relative_gap)
         while not self.converged and self.n_iter < limit:
-            self.advance(list(islice(steps, min(self.bands.depth, limit - self.n_iter))))
+            count = min(self.bands.depth, limit - self.n_iter)
+            if self.n_iter and self.tol:
+                # The gap falls a little faster than the square of the iterations.
+                needed = self.n_iter * ((self.relative_gap / self.tol) ** 0.45 - 1)
+                count = min(count, 4 + int(min(needed, count)))
+            self.advance(list(islice(steps, count)))
             is_single = self.bands.dtype == np.float32
             is_limited = self.tol * self.objective < 2 * self._rounding(np.float32)
             if is_single and (self.tol < 1e-6 or is_limited) and self.objective:
@@ -91,7 +96,6 @@ class Solver:
                     np.float64,
                 )
                 self.advance([next(steps)][: limit - self.n_iter])
-            # The gap falls about as the square of the iterations.
             self.progress(
                 min(max(math.sqrt(self.tol / (self.relative_gap or 1)), self.n_iter / limit), 1)
             )

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from imgsub.prox.primal_dual import P, iterate_tgv, iterate_tv, measure_tgv, measure_tv
 from imgsub.prox.problem import Problem
 from imgsub.prox.solver import Solver, Steps, TVResult
-from imgsub.runtime.checks import non_negative, warn_unconverged
+from imgsub.runtime.checks import Floats, non_negative, warn_unconverged
 from imgsub.runtime.progress import Progress, ignore
 
-# At this tolerance and below, parametric cuts are faster than iterating.
-_EXACT_TOL = 1e-7
+# At this tolerance and below, or after this many iterations, parametric cuts are faster.
+_EXACT_TOL, _WORTH_ITERATING = 1e-6, 3000
+# They start from the flow of a rough solution.
+_ROUGH_TOL = 1e-3
 
 
 def tv(
@@ -38,10 +40,10 @@ def tv(
 
     Args:
         weight: A scalar, or a weight for each pixel.
-        tol: At 1e-7 or below, the anisotropic problem of one channel is solved exactly, by cuts.
+        tol: At 1e-6 or below, the anisotropic problem of one channel is solved exactly, by cuts.
         start: The result of a similar problem of the same shape.
-        max_iter: At this limit it warns, and `converged` is False. Without one, the limit is
-            20,000, after which a problem that has an exact solver is given to that.
+        max_iter: At this limit it warns, and `converged` is False. Without one, a problem
+            that has an exact solver is given to that if iterating is slow; others stop at 20,000.
 
     >>> result = tv([[0, 0, 1, 1], [0, 0, 1, 1]], 0.2, tol=0)
     >>> result.x[0], result.converged
@@ -70,18 +72,27 @@ def tv(
         progress or ignore,
     )
     has_exact = len(problem.signal) == 1 and (not isotropic or problem.n_axes <= 1)
-    exact_first = has_exact and (tol <= _EXACT_TOL or problem.n_axes <= 1)
-    if not exact_first:
+    if has_exact and problem.n_axes <= 1:
+        _finish_exactly(solver, None)
+    elif has_exact and (tol <= _EXACT_TOL or max_iter is None):
+        if tol <= _EXACT_TOL:
+            solver.tol = _ROUGH_TOL
+        solver.iterate(steps, start, _WORTH_ITERATING)
+        if tol <= _EXACT_TOL or not solver.converged:
+            _finish_exactly(solver, solver.bands.read(P, problem.n_axes, float))
+    else:
         solver.iterate(steps, start, max_iter)
-    if exact_first or (has_exact and max_iter is None and not solver.converged):
-        from imgsub.prox.exact import solve_exactly  # most calls need no cuts
-
-        solver.load(*solve_exactly(problem, solver.progress), np.float64)
-        solver.advance([])
-        solver.converged = True
     if not solver.converged:
         warn_unconverged("tv", solver.n_iter, solver.relative_gap, tol)
     return solver.result()
+
+
+def _finish_exactly(solver: Solver, guess: Floats | None) -> None:
+    from imgsub.prox.exact import solve_exactly  # most calls need no cuts
+
+    solver.load(*solve_exactly(solver.problem, guess, solver.progress), np.float64)
+    solver.advance([])
+    solver.converged = True
 
 
 def tgv(

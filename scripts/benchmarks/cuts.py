@@ -1,8 +1,8 @@
 """Grid cuts against PyMaxflow."""
 
+import ctypes
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -48,15 +48,18 @@ def _pymaxflow(unary: Array, weights: list[Array]) -> tuple[float, float]:
     return flow + np.minimum(unary, 0).sum(), seconds
 
 
-def _peak_growth(work: Callable[[], object]) -> int:
-    """By how many bytes `work` raises the resident memory (Linux only)."""
+def _peak_growth(solver: Callable[..., object], clean: Array) -> int:
+    """By how many bytes a solve raises the resident memory (Linux only)."""
+    solver(*cut_problem(clean[:70], 5))
+    problem = cut_problem(clean, 0.1)
+    ctypes.CDLL(None).malloc_trim(0)  # or the solver would reuse freed memory unseen
 
     def peak() -> int:
         return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = peak()
-    work()
+    solver(*problem)
     return peak() - before
 
 
@@ -77,9 +80,8 @@ def cold(setup: Setup) -> Iterator[Row]:
             )
             yield Row(f"`grid_cut`, {name}, strength {strength}", ours, "PyMaxflow's solve", theirs)
         if clean.size > 10**6:
-            problem = cut_problem(clean, 0.1)
             ours, theirs = (
-                Score(f"{_peak_growth(partial(solver, *problem)) / clean.size:.0f} bytes a node")
+                Score(f"{_peak_growth(solver, clean) / clean.size:.0f} bytes a node")
                 for solver in (grid_cut, _pymaxflow)
             )
             yield Row(f"`grid_cut`, {name}, memory", ours, "PyMaxflow", theirs)
@@ -99,9 +101,9 @@ def strokes(setup: Setup) -> Iterator[Row]:
                 start = time.perf_counter()
                 cut = flow.solve(unary)
                 times.append(time.perf_counter() - start)
-            ours = Score(f"slowest {max(times):.2g} s, median", median(times))
+            ours = Score(f"slowest {1000 * max(times):.1f} ms", median(times))
             yield Row(
-                f"Re-solve after a stroke, {name}, strength {strength}",
+                f"Median re-solve after a stroke, {name}, strength {strength}",
                 ours,
                 "a cold solve",
                 Score("", cold_seconds),

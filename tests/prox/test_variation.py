@@ -63,7 +63,7 @@ def test_the_gap_is_certified_by_a_feasible_dual(seed, shape, channels, isotropi
 def test_iteration_and_cuts_agree_within_the_gap(noisy, dtype, weight):
     y = noisy.astype(dtype)
     exact, iterated = tv(y, weight, tol=0), tv(y, weight)
-    assert (exact.x.dtype, iterated.x.dtype, exact.n_iter) == (dtype, dtype, 0)
+    assert (exact.x.dtype, iterated.x.dtype) == (dtype, dtype)
     assert exact.gap < 1e-12 * exact.objective
     excess = objective(iterated.x[None], y, weight, False, (1, 1)) - exact.objective
     assert np.sum((iterated.x - exact.x) ** 2) / 2 <= excess <= iterated.gap * 1.01
