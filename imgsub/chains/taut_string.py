@@ -125,6 +125,11 @@ def _pass_messages(
     """
     knots, ceilings, last, base = scratch.knots, scratch.ceilings, len(y) - 1, float(y[start])
     first, stop = len(y), len(y)
+    # u cannot get this far. Larger weights count as infinite, or their knots would swamp the sums.
+    spread = 0.0
+    for sample in range(start, last + 1):
+        spread = max(spread, abs(at(y, sample) - base))
+    reach = 2 * (abs(before) + abs(after) + len(y) * spread)
     # The function is slope · x + offset to the left of all knots, and likewise to the right.
     left_slope = right_slope = 0.0
     left_offset = right_offset = before
@@ -134,14 +139,14 @@ def _pass_messages(
         right_slope, right_offset = right_slope + 1, right_offset - value
         least = -_weight(down, sample) if sample < last else after
         floor, ceiling = -math.inf, math.inf
-        if least > -math.inf:
+        if least >= -reach:
             while first < stop and left_slope * at(knots, (first, 0)) + left_offset < least:
                 left_slope += at(knots, (first, 1))
                 left_offset -= at(knots, (first, 1)) * at(knots, (first, 0))
                 first += 1
             floor = (least - left_offset) / left_slope
         most = _weight(up, sample) if sample < last else math.inf
-        if most < math.inf:
+        if most <= reach:
             while first < stop and right_slope * at(knots, (stop - 1, 0)) + right_offset > most:
                 stop -= 1
                 right_slope -= at(knots, (stop, 1))
@@ -150,7 +155,7 @@ def _pass_messages(
             put(knots, (stop, 0), ceiling)
             put(knots, (stop, 1), -right_slope)
             stop, right_slope, right_offset = stop + 1, 0.0, most
-        if least > -math.inf:
+        if least >= -reach:
             first -= 1
             put(knots, (first, 0), floor)
             put(knots, (first, 1), left_slope)

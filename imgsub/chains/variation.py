@@ -62,7 +62,10 @@ def _solve(y: Floats, up: Floats, down: Floats, x: Floats) -> None:
     for start in range(_STRETCH, length - _STRETCH // 2, _STRETCH):
         stop = start + _WINDOW
         (before_low, before_high), (after_low, after_high) = bounds(start - 1), bounds(stop - 1)
-        if not np.isfinite([before_low, before_high, after_low, after_high]).all():
+        # Far larger weights than the window's values could not show a jump, only rounding.
+        if max(before_high - before_low, after_high - after_low) > _STRETCH * np.ptp(
+            y[0, start:stop]
+        ):
             continue
         lowest = stretch(start, stop, before_high, after_low, np.empty_like(x[:, start:stop]))
         highest = stretch(start, stop, before_low, after_high, np.empty_like(x[:, start:stop]))

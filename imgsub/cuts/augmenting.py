@@ -33,6 +33,9 @@ CURSOR_SIZE = 24
 WORK_A_CALL = 2**22
 PAUSED, SOLVED, UNBOUNDED = range(3)
 
+#: For `gather`: each node's widest arc to a later node.
+WIDEST = -1
+
 Cursor = NDArray[np.int64]
 
 
@@ -87,14 +90,22 @@ def _outward(network: Network, node: int, way: int, side: int) -> float:
 def gather(network: Network, forests: Forests, nodes: NDArray[np.int32], way: int) -> None:
     """Pass each excess on along an arc that is far wider, so that small ones cancel or add up.
 
-    Every root costs at least one path, so under strong weights this saves most of them.
+    Every root costs at least one path, so under strong weights this saves most of them. `way` is
+    the arc's number, or `WIDEST`.
     """
     for node in nodes:
-        other, back = across(network, node, way)
-        forward, backward = arc(network, node, way), arc(network, other, back)
         excess = at(forests.excess, node)
-        if abs(excess) < 0.5 * min(at(network.capacity, forward), at(network.capacity, backward)):
-            _shift(network, forward, backward, excess)
+        side, best_way, best_room = 1 if excess > 0 else -1, way, 0.0
+        if way != WIDEST:
+            # Wide both ways, so that what goes the wrong way can come back.
+            best_room = min(_outward(network, node, way, 1), _outward(network, node, way, -1))
+        for candidate in range(degree(network, node) if way == WIDEST else 0):
+            room = _outward(network, node, candidate, side)
+            if room > best_room and across(network, node, candidate)[0] > node:
+                best_way, best_room = candidate, room
+        if abs(excess) < 0.5 * best_room:
+            other, back = across(network, node, best_way)
+            _shift(network, arc(network, node, best_way), arc(network, other, back), excess)
             put(forests.excess, other, at(forests.excess, other) + excess)
             put(forests.excess, node, 0)
 
@@ -154,7 +165,7 @@ def saturate(network: Network, forests: Forests, cursor: Cursor) -> int:
             return SOLVED
         if at(cursor, BUDGET) < 0:
             return PAUSED
-        cursor[BUDGET] -= 1
+        cursor[BUDGET] -= 1 + degree(network, node) // 8
         link = at(links, node)
         side, bridge = 1 if link > 0 else -1, -1
         for way in range(degree(network, node) if link else 0):
@@ -240,7 +251,7 @@ def _adopt(network: Network, forests: Forests, cursor: Cursor, node: int) -> Non
             depth = _depth(network, forests, cursor, other, side)
             if depth < best_depth:
                 best_way, best_depth = way, depth
-    cursor[BUDGET] -= 1
+    cursor[BUDGET] -= 1 + degree(network, node) // 8
     if best_way < 0:
         _leave_forest(network, forests, cursor, node, side)
     else:

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from imgsub.chains import tv_chain
-from imgsub.cuts.edges import GridEdges, GridWeights, Mask, grid_edges, whole
+from imgsub.cuts.edges import GridEdges, GridWeights, Mask, grid_edges, strongest_pull, whole
 from imgsub.cuts.flow import energy
 from imgsub.runtime.checks import (
     Floats,
@@ -63,20 +63,24 @@ def decomposed_cut(
     >>> cut.mask.tolist(), cut.energy, cut.converged
     ([[True, False], [True, False]], -2.5, True)
     """
-    costs = finite_floats("unary", unary).astype(np.float64, copy=False)
-    edges = grid_edges(costs.shape, weights, reverse)
+    given = finite_floats("unary", unary).astype(np.float64, copy=False)
+    edges = grid_edges(given.shape, weights, reverse)
     one_of("method", method, get_args(Method))
     non_negative("tol", tol)
-    if len(edges) > costs.ndim or any(np.isinf(part.heaviest) for part in edges):
+    if len(edges) > given.ndim or any(np.isinf(part.heaviest) for part in edges):
         raise ValueError("decomposed_cut takes no diagonal or infinite weights; grid_cut does")
+    # Costs beyond what the edges can weigh decide their pixels anyway, and would swamp the gap.
+    cap = 2 * strongest_pull(edges) or 1
+    costs = given.clip(-cap, cap)
     proxes = [
         partial(tv_chain, weight=part.backward, down=part.forward, axis=axis)
         for axis, part in enumerate(edges)
     ]
     iterates = ITERATIONS[method](-costs, proxes)
-    best, least, bound, gaps = np.zeros(costs.shape, bool), 0.0, -np.inf, []
+    best, bound, gaps = given < -cap, -np.inf, []
+    least = energy(costs, edges, best)
     for x, lower in islice(iterates, whole_number("max_iter", max_iter, 1)):
-        mask = _best_level_set(x, costs, edges)
+        mask = np.where(costs == given, _best_level_set(x, costs, edges), given < 0)
         if (value := energy(costs, edges, mask)) < least:
             best, least = mask, value
         bound = max(bound, lower)
@@ -85,7 +89,9 @@ def decomposed_cut(
             break
     else:
         warn_unconverged("decomposed_cut", max_iter, gaps[-1] / (abs(least) or 1), tol)
-    return CertifiedCut(best, least, gaps[-1], len(gaps), bool(converged), gaps)
+    return CertifiedCut(
+        best, energy(given, edges, best), gaps[-1], len(gaps), bool(converged), gaps
+    )
 
 
 def _best_level_set(x: Floats, unary: Floats, edges: list[GridEdges]) -> Mask:

@@ -38,6 +38,11 @@ class GridEdges(NamedTuple):
         return float(paid.sum(dtype=float))
 
 
+def strongest_pull(edges: list[GridEdges]) -> float:
+    """A bound on what the edges of one pixel weigh together."""
+    return 2 * sum(part.heaviest for part in edges)
+
+
 def whole(shape: tuple[int, ...]) -> Box:
     """The box that covers an array."""
     return tuple(slice(0, length) for length in shape)

@@ -46,15 +46,15 @@ class Flow(ABC):
 
     network: Network
     forests: Forests
-    #: Arcs that every node has, in the order in which to `gather` along them.
-    gathering = np.zeros(0, np.int64)
+    #: The arcs to `gather` along, in order.
+    gathering: NDArray[np.int64]
 
-    def __init__(self, unary: NDArray[Any], strongest_pull: float) -> None:
+    def __init__(self, unary: NDArray[Any], strongest_pull: float, typical_weight: float) -> None:
         if unary.size > MAX_NODES:
             raise ValueError(f"{unary.size:,} nodes are over the limit of {MAX_NODES:,}")
-        self.unary = unary
+        self.unary, self.typical_weight = unary, typical_weight
         # A cost beyond what all of a node's edges can weigh decides it, whatever its size. Capped
-        # there, hard constraints stay finite, and can be lifted again without loss of precision.
+        # there, hard constraints usually stay moderate, and can be lifted again.
         self._cap = 2 * strongest_pull or 1.0
         self._clock = 0
         self._is_solved = False
@@ -101,13 +101,14 @@ class Flow(ABC):
 
     def _change(self, changed: NDArray[np.intp], new: NDArray[Any], is_solved: bool) -> bool:
         """Take over new costs; return whether the flow could follow them."""
-        before = self._excess(self.unary.flat[changed])
+        before, after = self._excess(self.unary.flat[changed]), self._excess(new)
         self.unary.flat[changed] = new
-        # What has flowed out of an infinite excess is not known.
-        if not is_solved or np.isinf(before).any() or self._clock > 2**30:
+        # What has flowed out of a huge excess was lost in its rounding.
+        is_precise = np.abs(before) < 1e6 * np.maximum(np.abs(after), self.typical_weight)
+        if not is_solved or not is_precise.all() or self._clock > 2**30:
             return False
         nodes = self.nodes(changed)
-        self.forests.excess[nodes] += self._excess(new) - before
+        self.forests.excess[nodes] += after - before
         self._saturate(
             [nodes], lambda part, cursor: revisit(self.network, self.forests, cursor, part)
         )

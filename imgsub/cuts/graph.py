@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgsub.cuts.augmenting import Forests, plant
+from imgsub.cuts.augmenting import WIDEST, Forests, gather, plant
 from imgsub.cuts.edges import Mask, graph_edges
 from imgsub.cuts.flow import Cut, Flow, Nodes, energy
 from imgsub.cuts.network import Graph
 from imgsub.runtime.checks import cost_array, whole_number
+from imgsub.runtime.samples import typical_size
 
 
 def graph_cut(unary: ArrayLike, weights: Any, *, largest: bool = False) -> Cut:
@@ -42,13 +43,15 @@ def max_flow(capacities: Any, source: int, sink: int) -> Cut:
 class GraphFlow(Flow):
     """The problem of `graph_cut`, kept so that `solve(new_unary)` costs only what changed."""
 
+    gathering = np.array([WIDEST], np.int64)
+
     def __init__(self, unary: ArrayLike, weights: Any) -> None:
         costs = cost_array("unary", unary).astype(float)
         if costs.ndim != 1:
             raise ValueError(f"unary must be a vector, but its shape is {costs.shape}")
         self._edges = edges = graph_edges(len(costs), weights)
         pulls = np.bincount(edges.tails, edges.weights + edges.weights[edges.reverses])
-        super().__init__(costs, float(pulls.max(initial=0)))
+        super().__init__(costs, float(pulls.max(initial=0)), typical_size(edges.weights))
 
     def view(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[1:]
@@ -70,6 +73,7 @@ class GraphFlow(Flow):
         self.lay_out()
         self._excess(self.unary, out=self.view(self.forests.excess))
         nodes = self.nodes(np.arange(len(self.unary)))
+        gather(self.network, self.forests, nodes, WIDEST)
         self._saturate(
             [nodes], lambda part, cursor: plant(self.network, self.forests, cursor, part)
         )

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.cuts.augmenting import Cursor, Forests, gather, plant, revisit
-from imgsub.cuts.edges import Box, GridWeights, Mask, grid_edges, whole
+from imgsub.cuts.edges import Box, GridWeights, Mask, grid_edges, strongest_pull, whole
 from imgsub.cuts.flow import Cut, Flow, Nodes, energy
 from imgsub.cuts.network import Grid
 from imgsub.runtime.checks import cost_array
+from imgsub.runtime.samples import typical_size
 from imgsub.runtime.threads import blocks, for_each, in_order
 
 _BLOCK = 2**16
@@ -68,8 +69,10 @@ class GridFlow(Flow):
     ) -> None:
         costs = cost_array("unary", unary)
         self._edges = grid_edges(costs.shape, weights, reverse, copy=copy)
-        pull = 2 * sum(edges.heaviest for edges in self._edges)
-        super().__init__(costs.astype(float, order="C") if copy else costs, pull)
+        typical = max(typical_size(edges.forward) for edges in self._edges)
+        super().__init__(
+            costs.astype(float, order="C") if copy else costs, strongest_pull(self._edges), typical
+        )
         # Spare pixels spare the kernels all tests for borders. Odd lengths also keep the rows of
         # a block from competing for the same places in the cache.
         self._padded = (costs.shape[0], *(n + 1 | 1 if n > 8 else n for n in costs.shape[1:]))
@@ -142,12 +145,12 @@ class GridFlow(Flow):
             for seam in seams:
                 self._flip(seam)
 
-        gathers = _typical(self.unary) < 0.25 * _typical(self._edges[-1].forward)
+        gathers = typical_size(self.unary) < 0.25 * self.typical_weight
 
         def start(box: Box, cursor: Cursor) -> None:
             self._excess(self.unary[box], out=self.view(self.forests.excess)[box])
             nodes = self._nodes_in(box)
-            for way in self.gathering if gathers else ():
+            for way in self.gathering.tolist() if gathers else ():
                 gather(self.network, self.forests, nodes, way)
             plant(self.network, self.forests, cursor, nodes)
 
@@ -173,14 +176,6 @@ class GridFlow(Flow):
         for part, stride in zip(box, self._strides, strict=True):
             nodes = np.add.outer(nodes, np.arange(part.start, part.stop, dtype=np.int32) * stride)
         return nodes.ravel()
-
-
-def _typical(values: NDArray[Any]) -> float:
-    """The median size in a small sample."""
-    sample = np.abs(
-        values[tuple(slice(None, None, n // 12 + 1) for n in values.shape)], dtype=float
-    )
-    return float(np.sort(sample, axis=None)[sample.size // 2]) if sample.size else 0.0
 
 
 def _halved(box: Box) -> tuple[_Seam, list[Box]]:

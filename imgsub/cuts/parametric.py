@@ -12,9 +12,10 @@ from imgsub.cuts.flow import Flow
 from imgsub.cuts.graph import GraphFlow
 from imgsub.cuts.grid import GridFlow
 from imgsub.cuts.network import Doubles
-from imgsub.cuts.splitting import START, STOP, Segments, inherit, refine
+from imgsub.cuts.splitting import ROUNDING, START, STOP, Segments, inherit, refine
 from imgsub.runtime.checks import Floats, finite_floats, weight_array
 from imgsub.runtime.progress import Progress, ignore
+from imgsub.runtime.samples import typical_size
 from imgsub.runtime.threads import in_order, thread_count
 
 # Threads meet after this much work each, to share out what is left.
@@ -103,16 +104,20 @@ def all_cuts(
     """The parametric cut of a network that is laid out, given its excess at t = 0."""
     network, forests = flow.network, flow.forests
     nodes = flow.nodes(np.arange(excess.size))
-    size, rounding = len(forests.excess), 8 * np.finfo(float).eps * np.abs(excess).max(initial=0)
     ends, queue = np.zeros((2, len(nodes)), np.int32)
-    segments = Segments(nodes.copy(), ends, queue, np.zeros(size), np.zeros(size), flow.gathering)
+    node_slopes, levels, sizes = np.zeros((3, len(forests.excess)))
+    scale = min(filter(None, [typical_size(excess), flow.typical_weight]), default=1e-100)
+    segments = Segments(
+        nodes.copy(), ends, queue, node_slopes, levels, sizes, scale, flow.gathering
+    )
+    flow.view(sizes)[...] = np.abs(excess)
     rates = weight_array("slopes", finite_floats("slopes", slopes), excess.shape)
     flow.view(segments.slopes)[...], flow.view(forests.excess)[...] = rates, excess
     segments.ends[:1] = len(nodes)
 
     def advance(cursor: Cursor) -> int:
         cursor[BUDGET] = _WORK_A_ROUND
-        return refine(network, forests, cursor, segments, float(rounding))
+        return refine(network, forests, cursor, segments)
 
     cursors = [_cursor(0, len(nodes))]
     while cursors:
@@ -127,9 +132,9 @@ def all_cuts(
                 cursors.append(_cursor(cursor[STOP], stop))
 
     if rates.all():
-        levels = flow.view(segments.levels).copy()
-        return ParametricCut(levels, levels)
-    return ParametricCut(*(_with_flat_nodes(flow, nodes, segments, s, rounding) for s in (1, -1)))
+        thresholds = flow.view(levels).copy()
+        return ParametricCut(thresholds, thresholds)
+    return ParametricCut(*(_with_flat_nodes(flow, nodes, segments, side) for side in (1, -1)))
 
 
 def _cursor(start: int, stop: int) -> Cursor:
@@ -139,13 +144,14 @@ def _cursor(start: int, stop: int) -> Cursor:
 
 
 def _with_flat_nodes(
-    flow: Flow, nodes: NDArray[np.int32], segments: Segments, side: int, rounding: float
+    flow: Flow, nodes: NDArray[np.int32], segments: Segments, side: int
 ) -> Doubles:
     """The lower (side 1) or upper (side −1) thresholds when some slopes are zero.
 
     The final flow is maximal for every t, so a node is in the smallest minimiser as long as some
     node with excess can reach it, and outside the largest once it can reach one with a deficit.
     """
+    rounding = 64 * ROUNDING * segments.scale
     values = np.where(segments.slopes > 0, segments.levels, np.nan)
     values[side * flow.forests.excess > rounding] = side * np.inf
     sources = nodes[~np.isnan(values[nodes])]

@@ -28,8 +28,11 @@ from imgsub.cuts.network import Doubles, Network, across, arc, degree
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.simd import at, put
 
-#: In a cursor: the segment in hand, where to stop, and whether its flow is under way.
-START, STOP, _FLOWING = range(FREE, FREE + 3)
+#: In a cursor: the segment in hand, where to stop, and whether its flow is under way,
+#: and whether its t is the one at which the excess sums to zero.
+START, STOP, _FLOWING, _BALANCED = range(FREE, FREE + 4)
+#: The share of a sum's terms that rounding may leave of it.
+ROUNDING = 8 * np.finfo(float).eps
 
 
 class Segments(NamedTuple):
@@ -40,13 +43,13 @@ class Segments(NamedTuple):
     queue: NDArray[np.int32]
     slopes: Doubles
     levels: Doubles  # the t at which each node's excess is taken
-    gathering: NDArray[np.int64]  # the arcs, if any, along which every node may `gather`
+    sizes: Doubles  # of each node's excess at t = 0
+    scale: float  # a size that is ordinary for this problem
+    gathering: NDArray[np.int64]
 
 
 @jit
-def refine(
-    network: Network, forests: Forests, cursor: Cursor, segments: Segments, rounding: float
-) -> int:
+def refine(network: Network, forests: Forests, cursor: Cursor, segments: Segments) -> int:
     """Split segments until none splits (SOLVED) or the budget is spent."""
     while cursor[START] < cursor[STOP]:
         start = cursor[START]
@@ -56,7 +59,7 @@ def refine(
             if cursor[BUDGET] < 0:
                 return PAUSED
             cursor[BUDGET] -= len(nodes)
-            _balance(forests.excess, segments, nodes)
+            cursor[_BALANCED] = _balance(forests.excess, segments, nodes)
             if len(nodes) > 1:
                 cursor[CLOCK], cursor[_FLOWING] = 0, 1
                 for way in segments.gathering:
@@ -66,12 +69,14 @@ def refine(
             return PAUSED
         cursor[_FLOWING] = 0
 
-        surplus = shortage = slope = 0.0
+        surplus = shortage = slope = size = 0.0
         for node in nodes:
             surplus += max(at(forests.excess, node), 0.0)
             shortage -= min(at(forests.excess, node), 0.0)
             slope += at(segments.slopes, node)
-        if slope > 0 and min(surplus, shortage) > rounding * len(nodes):
+            size += at(segments.sizes, node) + segments.scale
+        size += abs(at(segments.levels, nodes[0])) * slope
+        if not cursor[_BALANCED] or (slope > 0 and min(surplus, shortage) > ROUNDING * size):
             _split(network, forests, segments, start, stop)
             continue
         cursor[START] = stop
@@ -81,16 +86,22 @@ def refine(
 
 
 @inline
-def _balance(excess: Doubles, segments: Segments, nodes: NDArray[np.int32]) -> None:
-    """Move t to where the excess of `nodes` sums to zero."""
+def _balance(excess: Doubles, segments: Segments, nodes: NDArray[np.int32]) -> bool:
+    """Move t towards where the excess of `nodes` sums to zero; return whether it got there."""
     total = slope = 0.0
     for node in nodes:
         total += at(excess, node)
         slope += at(segments.slopes, node)
-    shift = total / slope if slope > 0 else 0.0
+    shift = wanted = total / slope if slope > 0 else 0.0
+    if slope > 0 and len(nodes) > 1:
+        # One huge cost would drag t so far that the others' excess is lost in rounding. With
+        # bounded steps, they split off before that.
+        most = 1e3 * (abs(at(segments.levels, nodes[0])) + segments.scale * len(nodes) / slope)
+        shift = min(max(wanted, -most), most)
     for node in nodes:
         put(excess, node, at(excess, node) - shift * at(segments.slopes, node))
         put(segments.levels, node, at(segments.levels, node) + shift)
+    return shift == wanted
 
 
 @inline

@@ -76,6 +76,7 @@ class Bands:
         dtype: DTypeLike,
     ) -> None:
         self.channels, self.shape, self.dtype = shape[0], shape[1:], np.dtype(dtype)
+        self.variables = variables
         self._padded = (*self.shape[1:-1], round_up(self.shape[-1], LANES))
         self._slab = math.prod(self._padded)
         #: The iterations in one pass.

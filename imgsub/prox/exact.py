@@ -18,7 +18,7 @@ def solve_exactly(
     Without a `guess` at p the problem is a chain. Otherwise parametric cuts start from that flow.
     """
     y = problem.working(problem.given.astype(float, copy=False))[0, 0]
-    weights = np.broadcast_to(problem.weights, y.shape)
+    weights = np.broadcast_to(np.minimum(problem.weights, problem.enough), y.shape)
     tails = [(*[slice(None)] * axis, slice(-1)) for axis in range(y.ndim)]
     edges = [weights[tail] * scale for tail, scale in zip(tails, problem.scales, strict=True)]
     if guess is None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from imgsub.prox.bands import Bands
 from imgsub.prox.primal_dual import Y
 from imgsub.runtime.checks import Floats, axis_index, finite_floats, weight_array
+from imgsub.runtime.samples import sample_of
 
 
 class Problem:
@@ -50,19 +51,27 @@ class Problem:
         self.finest = float(min(sizes[kept], default=1))
         self.scales = np.r_[np.zeros(len(lead)), self.finest / sizes[kept]]
 
-        lowest, highest = float(signal.min()), float(signal.max())
+        # From the bulk of the distinct values, so that outliers and markers do not set the scale.
+        values = np.unique(sample_of(signal))
+        low, middle, high = values[len(values) * np.arange(1, 4) // 4].tolist()
+        extent = max(float(signal.max()) / 2 - middle / 2, middle / 2 - float(signal.min()) / 2)
+        spread = max(high - low, 1e-100 * extent) if high > low else extent
         # A power of two, so that scaling rounds nothing.
-        self.unit = 2.0 ** math.frexp(highest / 2 - lowest / 2)[1]
-        self.origin = round((lowest / 2 + highest / 2) / self.unit) * self.unit
-        weights = weights.reshape(*lead, *(weights.shape[axis] for axis in kept))
-        # No dual variable can use more than this, so larger weights only magnify rounding.
-        enough = 4 * signal.size * max(grid) / min(self.scales[len(lead) :], default=1)
-        self.weights = np.minimum(weights.astype(float) / (self.finest * self.unit), enough)
+        self.unit = 2.0 ** math.frexp(spread)[1]
+        self.origin = middle
+        #: The type to start in.
+        self.precision: type = np.float32 if extent < 100 * self.unit else np.float64
+        #: No dual variable can use a larger weight.
+        self.enough = (
+            8 * max(extent / self.unit, 1) * signal.size / min(self.scales[len(lead) :], default=1)
+        )
+        weights = weights.reshape(*lead, *(weights.shape[axis] for axis in kept)).astype(float)
+        self.weights = np.minimum(weights / (self.finest * self.unit), 1e12 * self.enough)
 
     def strength(self) -> float:
         """The mean weight over the mean difference between neighbours, in a sample of lines."""
         lines = self.signal.reshape(-1, self.signal.shape[-1])
-        steps = np.abs(np.diff(lines[:: len(lines) // 64 + 1] / self.unit))
+        steps = np.abs(np.diff(lines[:: len(lines) // 64 + 1].astype(float) / self.unit))
         return float(self.weights.mean() / (steps.mean() if steps.any() else 1))
 
     def working(self, values: Floats) -> Floats:
@@ -72,7 +81,8 @@ class Problem:
             if self._channel_axis is None
             else np.moveaxis(values, self._channel_axis, 0)
         )
-        scaled: Floats = moved.reshape(1, *self.signal.shape) - self.origin
+        dtype = np.result_type(values, self.precision)
+        scaled: Floats = np.subtract(moved.reshape(1, *self.signal.shape), self.origin, dtype=dtype)
         scaled /= self.unit
         return scaled
 
@@ -86,7 +96,7 @@ class Problem:
     def bands(self, variables: int, dtype: DTypeLike, x: Floats | None) -> Bands:
         """Blank state but for y, and x and x̄, which start from `x` or else from y."""
         bands = Bands(self.signal.shape, variables, self.weights, self.scales, dtype)
-        y = self.working(self.given)
+        y = self.working(self.given.astype(np.result_type(self.given, dtype), copy=False))
         for variable, values in enumerate([y, *[y if x is None else x] * 2], Y):
             bands.write(variable, values)
         return bands

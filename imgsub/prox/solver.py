@@ -28,8 +28,15 @@ class TVResult:
     gap: float
     n_iter: int
     converged: bool
-    #: The solver's other variables, which a warm start takes over.
-    state: Floats = field(repr=False)
+    _bands: Bands = field(repr=False)
+    _unit: float = field(repr=False)
+
+    def state(self) -> NDArray[np.float64]:
+        """The dual variables, then any of the second order, as (variable, channel, …).
+
+        Axes of length 1 are left out, and spacing counts relative to the smallest.
+        """
+        return np.asarray(self._bands.read(P, self._bands.variables - P, float) * self._unit)
 
 
 @dataclass
@@ -43,43 +50,51 @@ class Solver:
     certify: Callable[[NDArray[np.float64]], tuple[float, float]]
     tol: float
     progress: Progress
+    #: A gap for each sample that is small enough whatever the objective, in working units.
+    floor: float = 0.0
     bands: Bands = field(init=False)
     objective: float = math.inf
     gap: float = math.inf
     n_iter: int = 0
     converged: bool = False
 
+    def __post_init__(self) -> None:
+        # Rounding x in flat regions leaves a gap of about this many times the type's precision.
+        self._total_weight = float(self.problem.weights.mean()) * self.problem.signal.size * 2
+
     @property
     def relative_gap(self) -> float:
         return self.gap / self.objective if self.objective else 0.0
 
     def load(self, x: Floats | None, state: Floats | None, dtype: type) -> None:
+        """Set the variables, in working units."""
         self.bands = self.problem.bands(self.variables, dtype, x)
         if state is not None:
             self.bands.write(P, state)
 
     def advance(self, steps: list[tuple[float, ...]]) -> None:
-        rows = np.array(steps).reshape(len(steps), -1 if steps else 5)
+        """Do an iteration for each entry of `steps`, and measure the gap."""
+        rows = np.array(steps).reshape(len(steps), -1 if steps else 1)
         objective, gap = self.certify(self.bands.run(self.kernel, rows, self.measure))
         self.objective, self.gap = float(objective), max(float(gap), 0.0)
         self.n_iter += len(steps)
-        self.converged = self.gap <= max(self.tol * self.objective, self._rounding(np.float64))
-
-    def _rounding(self, dtype: type) -> float:
-        """About the gap that rounding x to `dtype` leaves in flat regions."""
-        return float(np.finfo(dtype).eps * self._total_weight)
+        size = self.problem.signal.size
+        rounding = min(2e-16 * self._total_weight, 1e-13 * size)
+        self.converged = self.gap <= max(self.tol * self.objective, self.floor * size, rounding)
 
     def iterate(
         self, steps_from: Callable[[float], Steps], start: TVResult | None, max_iter: int | None
     ) -> None:
+        """Run until the gap is small; `steps_from` gives step sizes to suit a relative gap."""
         limit = _MAX_ITER if max_iter is None else whole_number("max_iter", max_iter, 1)
-        if start is None:
-            self.load(None, None, np.float32)
+        if start is None or not self._total_weight:
+            self.load(None, None, self.problem.precision)
+            steps = steps_from(1)
         else:
-            self.load(*self._taken_over(start), np.float32)
+            self.load(*self._taken_over(start), self.problem.precision)
             # One iteration makes the dual variables feasible for these weights.
             self.advance([next(steps_from(1e-3))])
-        steps = steps_from(1 if start is None else self.relative_gap)
+            steps = steps_from(self.relative_gap)
         while not self.converged and self.n_iter < limit:
             count = min(self.bands.depth, limit - self.n_iter)
             if self.n_iter and self.tol:
@@ -87,50 +102,32 @@ class Solver:
                 needed = self.n_iter * ((self.relative_gap / self.tol) ** 0.45 - 1)
                 count = min(count, 4 + int(min(needed, count)))
             self.advance(list(islice(steps, count)))
-            is_single = self.bands.dtype == np.float32
-            is_limited = self.tol * self.objective < 2 * self._rounding(np.float32)
-            if is_single and (self.tol < 1e-6 or is_limited) and self.objective:
-                self.load(
-                    self.bands.read(X, 1, float),
-                    self.bands.read(P, self.variables - P, float),
-                    np.float64,
-                )
+            is_limited = self.tol < 1e-6 or self.tol * self.objective < 1e-7 * self._total_weight
+            if self.bands.dtype == np.float32 and is_limited and self._total_weight:
+                x = self.bands.read(X, 1, float)
+                self.load(x, self.bands.read(P, self.variables - P, float), np.float64)
                 self.advance([next(steps)][: limit - self.n_iter])
-            self.progress(
-                min(max(math.sqrt(self.tol / (self.relative_gap or 1)), self.n_iter / limit), 1)
-            )
+            nearness = math.sqrt(self.tol / (self.relative_gap or 1))
+            self.progress(min(max(nearness, self.n_iter / limit), 1))
 
     def _taken_over(self, start: TVResult) -> tuple[Floats, Floats]:
-        problem = self.problem
-        if start.x.shape != problem.given.shape or start.state.shape != (
-            self.variables - P,
-            *problem.signal.shape,
-        ):
+        problem, state = self.problem, start.state()
+        wanted = self.variables - P, *problem.signal.shape
+        if (start.x.shape, state.shape) != (problem.given.shape, wanted):
             raise ValueError(
                 "start must come from the same function, on an array of the same shape and axes"
             )
-        return problem.working(start.x), start.state / problem.unit
-
-    def __post_init__(self) -> None:
-        problem = self.problem
-        self._total_weight = (
-            problem.weights.mean() * problem.signal[0].size * max(problem.n_axes, 1)
-        )
+        return problem.working(start.x), state / problem.unit
 
     def result(self) -> TVResult:
-        problem, dtype = self.problem, self.problem.given.dtype
-        x = (
-            problem.restored(self.bands.read(X, 1, dtype))
-            if self.objective
-            else problem.given.copy()
+        """The solution and its evidence, in the caller's units."""
+        problem, given = self.problem, self.problem.given
+        if self.objective:
+            x = problem.restored(self.bands.read(X, 1, np.result_type(given, problem.precision)))
+        else:
+            x = given.copy()
+        objective, gap = (
+            value * problem.unit * problem.unit for value in (self.objective, self.gap)
         )
-        state = self.bands.read(
-            P,
-            self.variables - P,
-            np.result_type(self.bands.dtype, 0 if 1e-8 < problem.unit < 1e8 else float),
-        )
-        state *= problem.unit
-        area = problem.unit * problem.unit
-        return TVResult(
-            x, self.objective * area, self.gap * area, self.n_iter, self.converged, state
-        )
+        evidence = objective, gap, self.n_iter, self.converged
+        return TVResult(x.astype(given.dtype, copy=False), *evidence, self.bands, problem.unit)

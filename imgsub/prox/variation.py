@@ -40,7 +40,8 @@ def tv(
 
     Args:
         weight: A scalar, or a weight for each pixel.
-        tol: At 1e-6 or below, the anisotropic problem of one channel is solved exactly, by cuts.
+        tol: At 1e-6 or below, the anisotropic problem of one channel is solved exactly, by cuts,
+            whatever `max_iter` is.
         start: The result of a similar problem of the same shape.
         max_iter: At this limit it warns, and `converged` is False. Without one, a problem
             that has an exact solver is given to that if iterating is slow; others stop at 20,000.
@@ -146,6 +147,7 @@ def tgv(
         certify,
         non_negative("tol", tol),
         progress or ignore,
+        floor=(tol / 10) ** 2,  # on a clean ramp the minimum is 0, and no gap is a share of that
     )
     solver.iterate(lambda _: repeat(constant), start, max_iter)
     if not solver.converged:

@@ -88,6 +88,15 @@ def test_every_axis_and_weight_shape_is_a_loop_over_chains(rng, axis, shape):
             assert_optimal(x[place], along[place], full[place], full[place])
 
 
+@pytest.mark.parametrize("huge", [1e12, 1e18, 1e300])
+@pytest.mark.parametrize("length", [2000, 300_000])
+def test_huge_weights_act_as_infinite_ones(rng, huge, length):
+    y, is_huge = np.sin(np.linspace(0, 6, length)), rng.random(length - 1) < 0.1
+    np.testing.assert_allclose(tv_chain(y, 0, down=huge), isotonic(y), atol=1e-8)
+    expected = tv_chain(y, np.where(is_huge, np.inf, 0.5))
+    np.testing.assert_allclose(tv_chain(y, np.where(is_huge, huge, 0.5)), expected, atol=1e-8)
+
+
 def test_a_large_offset_costs_no_precision(rng):
     y = rng.integers(0, 100, 10**5) / 64
     np.testing.assert_allclose(tv_chain(y + 2**30, 3) - 2**30, tv_chain(y, 3), atol=2e-7)

@@ -76,9 +76,12 @@ def test_blocks_pauses_and_strokes_agree_with_scipy(
         unary[3 * stroke : 3 * stroke + 2, 4:] = 10**4 * (-1) ** stroke
 
 
-def test_lifting_a_huge_cost_restores_the_first_cut(grey, rng):
+@pytest.mark.parametrize("heaviest", [0.3, 1e18, np.inf])
+def test_lifting_a_huge_cost_restores_the_first_cut(grey, rng, heaviest):
     unary = 0.4 - grey + rng.normal(0, 0.1, grey.shape)
-    solver, stroke = GridFlow(unary, 0.3), unary.copy()
+    across = np.full((256, 255), 0.3)
+    across[0, 0] = heaviest
+    solver, stroke = GridFlow(unary, [0.3, across]), unary.copy()
     first = solver.solve()
     stroke[100:110] = -1e30
     assert solver.solve(stroke).mask[100:110].all()
@@ -114,6 +117,12 @@ def test_zero_weight_thresholds_the_costs():
 def test_a_narrow_arc_between_huge_ones(huge):
     cut = max_flow(csr_array(([huge, 1, huge], ([0, 1, 2], [1, 2, 3])), shape=(4, 4)), 0, 3)
     assert (cut.energy, cut.mask.tolist()) == (1, [True, True, False, False])
+
+
+def test_decomposition_is_not_swamped_by_a_huge_cost(rng):
+    unary = rng.standard_normal((30, 30))
+    unary[0, 0], unary[9, 9] = 1e18, -1e18
+    np.testing.assert_array_equal(decomposed_cut(unary, 0.5).mask, grid_cut(unary, 0.5).mask)
 
 
 def test_a_node_with_hundreds_of_arcs():

@@ -72,6 +72,23 @@ def test_isotonic_regression_on_a_dag_matches_its_dual(seed, size):
     )
 
 
+@pytest.mark.parametrize("seed_slope", [0, 1])
+@pytest.mark.parametrize("seeds_only", [False, True])
+def test_huge_costs_leave_the_other_thresholds_exact(rng, seed_slope, seeds_only):
+    unary, slopes = rng.standard_normal((30, 30)) * (not seeds_only), np.ones((30, 30))
+    slopes[3, 3:6] = slopes[20, 9] = seed_slope
+    results = []
+    for size in (100, 1e18):
+        unary[3, 3:6], unary[20, 9] = size, -size
+        results.append(parametric_grid_cut(unary, 0.3, slopes).lower.clip(-50, 50))
+    np.testing.assert_allclose(results[1], results[0], atol=1e-9)
+
+
+def test_isotonic_regression_pools_a_long_falling_chain():
+    order = diags_array(np.ones(199_999), offsets=1)
+    np.testing.assert_allclose(isotonic_graph(np.linspace(3, 1, 200_000), order), 2, atol=1e-9)
+
+
 def test_bad_slopes_and_costs_are_named():
     with pytest.raises(ValueError, match="slopes must not be negative"):
         parametric_grid_cut([1, 2], 1, [1, -1])

@@ -48,7 +48,7 @@ def test_the_gap_is_certified_by_a_feasible_dual(seed, shape, channels, isotropi
     long = [axis for axis, length in enumerate(shape) if length > 1]
     p = np.zeros((len(shape), *y.shape))
     if long:
-        p[long] = result.state[-len(long) :].reshape(-1, *y.shape) * spacing[long].min()
+        p[long] = result.state()[-len(long) :].reshape(-1, *y.shape) * spacing[long].min()
     squares = np.sum(p**2, axis=1)
     assert np.all(
         np.sqrt(squares.sum(axis=0) if isotropic else squares) <= weight * (1 + 1e-5) + 1e-9
@@ -121,9 +121,27 @@ def test_nothing_to_do(noisy, solver):
         np.testing.assert_array_equal(result.x, y)
 
 
-@pytest.mark.parametrize("weight", [50, 1000])
-def test_an_overwhelming_weight_gives_the_mean(noisy, weight):
-    for isotropic in (False, True):
+@pytest.mark.parametrize("marker", [1e8, -3.4e38])
+@pytest.mark.parametrize("options", [{}, {"tol": 0}, {"isotropic": True}])
+def test_a_marker_without_weight_changes_nothing_else(noisy, marker, options):
+    y, weight = noisy.astype(np.float32), np.full(noisy.shape, 0.1)
+    weight[0, 0] = 0
+    expected = tv(y, weight, **options)
+    y[0, 0] = marker
+    result = tv(y, weight, **options)
+    assert result.objective == pytest.approx(expected.objective, rel=2e-4)
+    np.testing.assert_allclose(result.x.ravel()[1:], expected.x.ravel()[1:], atol=0.02)
+
+
+def test_tgv_converges_on_a_clean_ramp():
+    ramp = np.add.outer(np.linspace(0, 1, 128), np.linspace(0, 0.7, 128))
+    result = tgv(ramp, 0.1)
+    assert result.converged
+    np.testing.assert_allclose(result.x, ramp, atol=1e-3)
+
+
+def test_an_overwhelming_weight_gives_the_mean(noisy):
+    for weight, isotropic in (50, True), (50, False), (1e30, False):
         np.testing.assert_allclose(
             tv(noisy, weight, isotropic=isotropic).x, noisy.mean(), atol=1e-3
         )

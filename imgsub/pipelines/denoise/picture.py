@@ -49,10 +49,10 @@ class Picture:
     @contextmanager
     def editing(self, tile: Tile) -> Iterator[Floats]:
         """A tile in working units with its gaps filled; changes to it go to the result."""
-        original = self.units.to_working(self.source[:, :, *tile.read])
-        edited = fill_gaps(original)
+        region = self.source[:, :, *tile.read]
+        edited = fill_gaps(self.units.to_working(region))
         yield edited
-        edited -= original
+        edited -= self.units.to_working(region)  # converted again, which is cheaper than memory
         edited[np.isnan(edited)] = 0
         self.units.add(edited[:, :, *tile.keep], self.target[:, :, *tile.write])
 
