@@ -83,7 +83,7 @@ def write(file: IO[bytes], picture: Picture) -> None:
     file.write(data[_HEADER_END:])
 
 
-def _encode(samples: NDArray[Any]) -> bytes | bytearray:
+def _encode(samples: NDArray[Any]) -> bytes | bytearray | memoryview:
     # On photographs, run lengths after one fixed filter come close to the default's size, many
     # times faster.
     return imagecodecs.png_encode(
