@@ -139,7 +139,7 @@ def choose(_: Any, condition: Any, chosen: Any, otherwise: Any) -> _Typed:
 @_operation
 def load(_: Any, array: Any, index: Any, count: Any) -> _Typed | None:
     """The `count` (a constant) consecutive values that start at ``array[index]``."""
-    if not isinstance(count, types.IntegerLiteral):
+    if not isinstance(count, types.IntegerLiteral) or array.layout != "C":
         return None
     vector = _VectorType(array.dtype, count.literal_value)
 
@@ -154,7 +154,7 @@ def load(_: Any, array: Any, index: Any, count: Any) -> _Typed | None:
 @_operation
 def store(_: Any, array: Any, index: Any, vector: Any) -> _Typed | None:
     """Write a vector over the consecutive values that start at ``array[index]``."""
-    if vector.dtype != array.dtype:
+    if vector.dtype != array.dtype or array.layout != "C":
         return None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
