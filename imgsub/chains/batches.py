@@ -5,12 +5,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from imgsub.runtime.checks import Floats
+from imgsub.runtime.checks import Floats, weight_array
 from imgsub.runtime.threads import blocks, for_each
 
 _SAMPLES_A_TASK = 2**16
+
+
+def chain_weights(name: str, value: ArrayLike, shape: tuple[int, ...], axis: int) -> NDArray[Any]:
+    """`weight_array`, with a vector laid along `axis`."""
+    if np.ndim(value) == 1:
+        value = np.reshape(value, (-1, *[1] * (len(shape) - 1 - axis)))
+    return weight_array(name, value, shape)
 
 
 def along_axis(

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgsub.chains.batches import along_axis
-from imgsub.runtime.checks import Floats, axis_index, finite_floats, weight_array
+from imgsub.chains.batches import along_axis, chain_weights
+from imgsub.runtime.checks import Floats, axis_index, finite_floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at, put
 
@@ -21,16 +21,15 @@ def isotonic(
     """
     signal, masses = finite_floats("y", y), finite_floats("weights", weights)
     axis = axis_index("axis", axis, signal.ndim)
-    if masses.ndim == 1:
-        masses = masses.reshape(-1, *[1] * (signal.ndim - 1 - axis))
-    if not weight_array("weights", masses, signal.shape).all():
+    masses = chain_weights("weights", masses, signal.shape, axis)
+    if not masses.all():
         raise ValueError("weights must be above 0; leave out the samples that do not count")
 
-    def solve(chains: Floats, chain_weights: Floats, out: Floats) -> None:
+    def solve(chains: Floats, batch_masses: Floats, out: Floats) -> None:
         pools, starts = np.empty((chains.shape[1], 2)), np.empty(chains.shape[1], np.int64)
-        _pool(chains, chain_weights, 1.0 if increasing else -1.0, out, pools, starts)
+        _pool(chains, batch_masses, 1.0 if increasing else -1.0, out, pools, starts)
 
-    return along_axis(solve, signal, axis, [weight_array("weights", masses, signal.shape)])
+    return along_axis(solve, signal, axis, [masses])
 
 
 @jit

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from imgsub.chains.batches import along_axis
+from imgsub.chains.batches import along_axis, chain_weights
 from imgsub.chains.taut_string import Scratch, solve_rows
-from imgsub.runtime.checks import Floats, axis_index, finite_floats, weight_array
+from imgsub.runtime.checks import Floats, axis_index, finite_floats
 from imgsub.runtime.threads import for_each
 
 # A long chain is cut about this often, at a jump that shows within a window of this many samples.
@@ -30,15 +30,10 @@ def tv_chain(
     """
     signal = finite_floats("y", y)
     axis = axis_index("axis", axis, signal.ndim)
-    links = [max(length - (index == axis), 0) for index, length in enumerate(signal.shape)]
-
-    def checked(name: str, value: ArrayLike) -> Floats:
-        if np.ndim(value) == 1:
-            value = np.reshape(value, (-1, *[1] * (signal.ndim - 1 - axis)))
-        return weight_array(name, value, tuple(links))
-
-    up = checked("weight", weight)
-    return along_axis(_solve, signal, axis, [up, up if down is None else checked("down", down)])
+    links = tuple(max(length - (index == axis), 0) for index, length in enumerate(signal.shape))
+    rising = chain_weights("weight", weight, links, axis)
+    falling = rising if down is None else chain_weights("down", down, links, axis)
+    return along_axis(_solve, signal, axis, [rising, falling])
 
 
 def _solve(y: Floats, up: Floats, down: Floats, x: Floats) -> None:

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from imgsub.chains import tv_chain
 from imgsub.cuts.edges import GridEdges, GridWeights, Mask, grid_edges, strongest_pull, whole
-from imgsub.cuts.flow import energy
+from imgsub.cuts.flow import deciding_cost, energy
 from imgsub.runtime.checks import (
     Floats,
     finite_floats,
@@ -69,8 +69,8 @@ def decomposed_cut(
     non_negative("tol", tol)
     if len(edges) > given.ndim or any(np.isinf(part.heaviest) for part in edges):
         raise ValueError("decomposed_cut takes no diagonal or infinite weights; grid_cut does")
-    # Costs beyond what the edges can weigh decide their pixels anyway, and would swamp the gap.
-    cap = 2 * strongest_pull(edges) or 1
+    # Larger costs would swamp the gap.
+    cap = deciding_cost(strongest_pull(edges))
     costs = given.clip(-cap, cap)
     proxes = [
         partial(tv_chain, weight=part.backward, down=part.forward, axis=axis)

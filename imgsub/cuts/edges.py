@@ -109,14 +109,14 @@ class GraphEdges(NamedTuple):
         return float(self.weights[mask[self.tails] > mask[self.heads]].sum())
 
 
-def graph_edges(size: int, weights: Any, name: str = "weights") -> GraphEdges:
+def graph_edges(size: int, weights: Any) -> GraphEdges:
     """The arcs of a sparse or dense matrix; repeated entries add up, and loops do not count."""
     from scipy.sparse import coo_array  # slow to import, and grids do without it
 
     matrix = coo_array(weights)
     if matrix.shape != (size, size):
-        raise ValueError(f"{name} has shape {matrix.shape}, but {size} nodes need {(size, size)}")
-    values = weight_array(name, matrix.data, matrix.data.shape)
+        raise ValueError(f"weights has shape {matrix.shape}, but {size} nodes need {(size, size)}")
+    values = weight_array("weights", matrix.data, matrix.data.shape)
     kept = (matrix.row != matrix.col) & (values > 0)
     tails, heads = matrix.row[kept], matrix.col[kept]
     # Sums keep entries that are zero, so the arcs that are missing stay in the pattern.

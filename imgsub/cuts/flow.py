@@ -53,9 +53,8 @@ class Flow(ABC):
         if unary.size > MAX_NODES:
             raise ValueError(f"{unary.size:,} nodes are over the limit of {MAX_NODES:,}")
         self.unary, self.typical_weight = unary, typical_weight
-        # A cost beyond what all of a node's edges can weigh decides it, whatever its size. Capped
-        # there, hard constraints usually stay moderate, and can be lifted again.
-        self._cap = 2 * strongest_pull or 1.0
+        # Capped, hard constraints usually stay moderate, and can be lifted again.
+        self._cap = deciding_cost(strongest_pull)
         self._clock = 0
         self._is_solved = False
 
@@ -140,6 +139,11 @@ class Flow(ABC):
             unfinished = [i for i, end in zip(unfinished, outcomes, strict=True) if end == PAUSED]
             is_first_round = False
         self._clock = int(cursors[:, CLOCK].max())
+
+
+def deciding_cost(strongest_pull: float) -> float:
+    """A cost beyond what all of a node's edges can weigh: any larger one has the same effect."""
+    return 2 * strongest_pull or 1.0
 
 
 def energy(unary: NDArray[Any], edges: Sequence[GridEdges | GraphEdges], mask: Mask) -> float:

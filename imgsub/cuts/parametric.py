@@ -56,14 +56,12 @@ def parametric_grid_cut(
     array([0.1, 0.1, 0.9, 0.9])
     """
     flow = GridFlow(finite_floats("unary", unary), weights, reverse=reverse, copy=False)
-    flow.lay_out()
     return all_cuts(flow, -flow.unary, slopes)
 
 
 def parametric_graph_cut(unary: ArrayLike, weights: Any, slopes: ArrayLike = 1.0) -> ParametricCut:
     """Solve ``graph_cut(unary + t·slopes, weights)`` for all t. Slopes are at least 0."""
     flow = GraphFlow(finite_floats("unary", unary), weights)
-    flow.lay_out()
     return all_cuts(flow, -flow.unary, slopes)
 
 
@@ -101,7 +99,8 @@ def isotonic_graph(y: ArrayLike, order: Any, weights: ArrayLike = 1.0) -> Floats
 def all_cuts(
     flow: Flow, excess: Floats, slopes: ArrayLike, progress: Progress = ignore
 ) -> ParametricCut:
-    """The parametric cut of a network that is laid out, given its excess at t = 0."""
+    """The parametric cut of the network of `flow`, given its excess at t = 0."""
+    flow.lay_out()
     network, forests = flow.network, flow.forests
     nodes = flow.nodes(np.arange(excess.size))
     ends, queue = np.zeros((2, len(nodes)), np.int32)

@@ -37,7 +37,6 @@ def solve_exactly(
         for sign in (-1, 1)
     )
     network = GridFlow(y, forward, reverse=backward, copy=False)
-    network.lay_out()
     x = all_cuts(network, excess, 1.0, progress).lower
     for axis, tail in enumerate(tails):
         left = np.abs(network.capacities()[tail][..., 2 * axis])

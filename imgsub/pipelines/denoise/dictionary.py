@@ -49,9 +49,8 @@ class DictionaryPass:
     ) -> Floats:
         """Atoms for the patches of (crop, channel, y, x) that hold more than noise."""
         count, _, height, width = crops.shape
-        atoms = _cosine_atoms(self.n_atoms)
         if min(height, width) < SIZE:
-            return atoms
+            return _cosine_atoms(self.n_atoms)
         positions = count * (height - SIZE + 1) * (width - SIZE + 1)
         draws = min(positions, 2 * self.n_steps * _BATCH, 2**16)
         crop, y, x = rng.integers((count, height - SIZE + 1, width - SIZE + 1), size=(draws, 3)).T
@@ -67,7 +66,7 @@ class DictionaryPass:
             pool.append((patches * damping[:, None])[energies > 1.2 * self.bound])
         signals = np.concatenate(pool)
         if len(signals) < 4 * self.n_atoms:
-            return atoms
+            return _cosine_atoms(self.n_atoms)
         learner = OnlineLearner.from_signals(signals, self.n_atoms, rng=rng)
         coder = Lasso(_LEARNING_WEIGHT)
         for step in range(self.n_steps):
