@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.threads import blocks, for_each, in_order
 
-# A value this many times further out than all before it is a no-data marker, not a measurement.
-_LEAP = 30
+# A few values this many times further out than all before them are no-data markers.
+_LEAP, _MOST_MARKERS = 30, 4
+# More of them are a bright object's noise, unless they lie too many spreads away for float32.
+_RESOLVABLE = 1e5
 # How far from a whole number float32 rounding can move a quantised value.
 _SNAP = 0.004
 # The share of the mean that rounding may cost before it is replaced by dithering.
@@ -26,6 +28,8 @@ def _reach(distances: NDArray[np.float64], spread: float) -> float:
     """How far measurements go to one side, given the distinct values' distances from the median."""
     steps = np.r_[spread, np.sort(distances[distances > spread])]
     leaps = np.flatnonzero(steps[1:] > _LEAP * steps[:-1])
+    beyond = len(steps) - 1 - leaps
+    leaps = leaps[(beyond <= _MOST_MARKERS) | (steps[leaps + 1] > _RESOLVABLE * spread)]
     if len(leaps):
         return float(_LEAP * steps[leaps[0]])
     # One value that stands well apart from a continuum, as −9999 does among heights.

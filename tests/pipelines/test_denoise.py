@@ -148,6 +148,33 @@ def test_a_masked_array_keeps_its_mask_and_what_lies_under_it(noisy_bytes):
     np.testing.assert_array_equal(other.data, np.where(mask, 200, result.data))
 
 
+def test_masked_photon_counts_keep_their_mean(rng):
+    counts = np.ma.array(rng.poisson(0.3, (128, 128)), mask=np.eye(128, dtype=bool))
+    assert denoise(counts).mean() == pytest.approx(counts.mean(), rel=0.02)
+
+
+def test_an_array_like_with_a_mask_method_is_not_a_masked_array(noisy_bytes):
+    class Table:
+        def __array__(self, dtype=None, copy=None):
+            return noisy_bytes
+
+        def mask(self):
+            pass
+
+    np.testing.assert_array_equal(denoise(Table()), denoise(noisy_bytes))
+
+
+@pytest.mark.parametrize("contrast", [1e3, -1e3, 1e5])
+def test_a_sharp_object_far_from_its_background_is_not_no_data(rng, contrast):
+    disc = np.hypot(*(np.indices((200, 200)) - 100)) < 40
+    noisy = disc * contrast + rng.normal(0, 1, disc.shape)
+    noisy[:3] = -3.4e38
+    result = denoise(noisy, sigma=1)
+    np.testing.assert_array_equal(result[:3], noisy[:3])
+    assert np.std(result[disc]) < 0.6
+    assert np.std(result[3:][~disc[3:]]) < 0.3
+
+
 def test_a_stack_is_its_planes_and_channels_go_anywhere(noisy_bytes):
     planes = np.stack([noisy_bytes, noisy_bytes.T // 2, 255 - noisy_bytes[::-1]])
     stack = denoise_with_report(planes)

@@ -113,13 +113,16 @@ def denoise_with_report(
         raise ValueError("give weight or sigma, not both: sigma only serves to choose the weight")
 
     source = real_array("image", image)
-    if is_masked := hasattr(image, "mask"):
-        source = np.where(getattr(image, "mask", False), np.float32("nan"), source)
-    result, models, solves = source.copy(), [], []
+    result: NDArray[Any]
+    if isinstance(image, np.ma.MaskedArray):
+        result, source = image.copy(), np.where(image.mask, np.float32("nan"), source)
+    else:
+        result = source.copy()
+    models, solves = [], []
     depth = depth_axis if method == "tv" else None
     planes, outputs = (
         depth_last(channels_first(array, channel_axis), array.ndim, channel_axis, depth)
-        for array in (source, result)
+        for array in (source, np.asarray(result))
     )
     sizes = _relative_spacing(spacing, planes.shape[-3] > 1)
 
@@ -146,7 +149,7 @@ def denoise_with_report(
                 found, stages(report, [len(p.source) for p in found]), strict=True
             ):
                 clean(picture, part)
-    return Denoised(_masked_like(image, result) if is_masked else result, models, solves)
+    return Denoised(result, models, solves)
 
 
 def estimate_noise(image: ArrayLike, *, channel_axis: ChannelAxis = "auto") -> list[NoiseModel]:
@@ -166,12 +169,3 @@ def _relative_spacing(spacing: Sequence[float] | None, is_volume: bool) -> list[
         axes = "(depth, y, x)" if is_volume else "(y, x)"
         raise ValueError(f"spacing must be sizes above 0 along {axes}, not {spacing}")
     return [float(size / sizes[-2:].min()) for size in (sizes[0], *sizes[-2:])]
-
-
-def _masked_like(image: Any, result: NDArray[Any]) -> NDArray[Any]:
-    """A copy of a masked array, with `result` wherever it is not masked."""
-    masked: NDArray[Any] = image.copy()
-    if image.dtype.kind in "iu":
-        result = np.rint(result).clip(np.iinfo(image.dtype).min, np.iinfo(image.dtype).max)
-    np.copyto(np.ma.getdata(masked), result, "unsafe", where=~np.ma.getmaskarray(image))
-    return masked
