@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.runtime.checks import weight_array
+from imgsub.runtime.jit import jit
 
 Box = tuple[slice, ...]
 Mask = NDArray[np.bool_]
@@ -109,8 +110,41 @@ class GraphEdges(NamedTuple):
         return float(self.weights[mask[self.tails] > mask[self.heads]].sum())
 
 
+def paired_edges(
+    size: int, first: NDArray[Any], second: NDArray[Any], weights: NDArray[Any]
+) -> GraphEdges:
+    """Undirected edges between ``first[i]`` and ``second[i]``, unchecked, in linear time."""
+    counts = np.bincount(first, minlength=size) + np.bincount(second, minlength=size)
+    tails = np.repeat(np.arange(size, dtype=np.int32), counts)
+    edges = GraphEdges(
+        tails, np.empty_like(tails), np.empty(len(tails)), np.empty(len(tails), np.intp)
+    )
+    ends = (np.ascontiguousarray(nodes, np.int32) for nodes in (first, second))
+    _place(*ends, np.ascontiguousarray(weights, float), np.cumsum(counts) - counts, edges)
+    return edges
+
+
+@jit
+def _place(
+    first: NDArray[np.int32],
+    second: NDArray[np.int32],
+    weights: NDArray[np.float64],
+    free: NDArray[np.intp],
+    edges: GraphEdges,
+) -> None:
+    for index in range(len(first)):
+        tail, head = first[index], second[index]
+        there, back = free[tail], free[head]
+        free[tail], free[head] = there + 1, back + 1
+        edges.heads[there], edges.heads[back] = head, tail
+        edges.weights[there] = edges.weights[back] = weights[index]
+        edges.reverses[there], edges.reverses[back] = back, there
+
+
 def graph_edges(size: int, weights: Any) -> GraphEdges:
     """The arcs of a sparse or dense matrix; repeated entries add up, and loops do not count."""
+    if isinstance(weights, GraphEdges):
+        return weights
     from scipy.sparse import coo_array  # slow to import, and grids do without it
 
     matrix = coo_array(weights)
