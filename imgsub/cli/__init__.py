@@ -12,11 +12,13 @@ import typer
 import imgsub
 from imgsub.cli.console import complain
 from imgsub.cli.denoise import denoise
+from imgsub.cli.segment import segment
 
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(denoise)
+app.command()(segment)
 
 
 def _print_version(wanted: bool) -> None:

@@ -28,12 +28,25 @@ class Outcome:
 
 
 class Batch:
-    """The inputs of one call, and the outputs it may write. `label` ends the outputs' names."""
+    """The inputs of one call, and the outputs it may write.
+
+    `label` ends the outputs' names, and `earlier` those that a folder's listing leaves out.
+    `hints` is a further file that is read, and so neither listed nor replaced.
+    """
 
     def __init__(
-        self, inputs: Sequence[Path], output: str | None, *, label: str, force: bool
+        self,
+        inputs: Sequence[Path],
+        output: str | None,
+        *,
+        label: str,
+        earlier: Sequence[str],
+        force: bool,
+        hints: Path | None = None,
     ) -> None:
         self._label, self._force = label, force
+        self._earlier = tuple(f"_{ending}" for ending in earlier)
+        self._hints = [_identity(hints)] if hints else []
         self._failures: dict[Path, OSError | ValueError] = {}
         found = (source for path in inputs for source in self._expand(path))
         self._sources = list({path.absolute(): path for path in found}.values())
@@ -44,8 +57,14 @@ class Batch:
         self._stems = distinct_stems(self._sources, self._folder)
         # Files that not even --force replaces, by identity, which sees through links and case.
         self._protected = {_identity(source): "is an input" for source in self._sources}
+        self._protected |= dict.fromkeys(self._hints, "is an input")
         # The files of multi-file pictures, each with the input through which it was read.
         self._read_with: dict[tuple[int, int] | None, Path] = {}
+
+    @property
+    def named_output(self) -> Path | None:
+        """The output file, if `-o` names one."""
+        return self._file
 
     def run(self, process: Callable[[Path, str], Outcome], *, as_json: bool, quiet: bool) -> int:
         """Call `process(source, title)` on every input, past failures; return the exit status."""
@@ -113,9 +132,8 @@ class Batch:
         try:
             if not path.is_dir():
                 return [path]
-            ours = (f"_{self._label}", f"_{self._label}_compare")
-            pictures = list_pictures(path)
-            if found := [file for file in pictures if not stem_of(file).endswith(ours)]:
+            pictures = [file for file in list_pictures(path) if _identity(file) not in self._hints]
+            if found := [file for file in pictures if not stem_of(file).endswith(self._earlier)]:
                 return found
             raise ValueError("the folder holds no pictures, earlier outputs aside")
         except (OSError, ValueError) as error:

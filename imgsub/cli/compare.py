@@ -18,7 +18,7 @@ def side_by_side(before: Picture, after: Picture) -> Picture:
     middle = tuple(length // 2 for length in before.planes.shape[:-3])
     halves = [np.atleast_3d(picture.pixels_with_nan()[middle]) for picture in (before, after)]
     if before.samples.dtype != np.uint8:
-        halves = _stretch(halves)
+        halves = stretch(halves)
     halves = [np.nan_to_num(half).astype(np.uint8, copy=False) for half in halves]
     if before.alpha is not None:
         opacity = before.alpha[middle] / np.float32(full_scale(before.alpha.dtype))
@@ -30,7 +30,7 @@ def side_by_side(before: Picture, after: Picture) -> Picture:
     return Picture.from_plane(np.hstack([left, divider, right]), shown)
 
 
-def _stretch(halves: list[NDArray[Any]]) -> list[NDArray[Any]]:
+def stretch(halves: list[NDArray[Any]]) -> list[NDArray[Any]]:
     """Map the first half's range to 0..255 in both: deep data rarely fills its type's range."""
     halves = [half.astype(np.result_type(half, np.float32)) for half in halves]
     units = Units.of(halves[0])  # its range leaves out no-data markers that no tag declares

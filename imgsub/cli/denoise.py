@@ -86,7 +86,9 @@ def denoise(
     from imgsub.runtime.threads import set_threads
 
     set_threads(threads)
-    batch = Batch(inputs, output, label="denoised", force=force)
+    batch = Batch(
+        inputs, output, label="denoised", earlier=("denoised", "denoised_compare"), force=force
+    )
 
     def denoise_file(source: Path, title: str) -> Outcome:
         picture = batch.read(source, axes=axes)

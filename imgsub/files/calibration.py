@@ -1,5 +1,6 @@
 """Carry the physical meaning of a TIFF file's axes (ImageJ, OME, GeoTIFF) to its copy."""
 
+from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
@@ -18,6 +19,13 @@ _MAP_TAGS = {
     "GDAL_METADATA",
     "GDAL_NODATA",
 }
+# These describe the samples' values, not their places.
+_VALUE_TAGS = {
+    tifffile.TIFF.TAGS[name]
+    for name in ("GDAL_METADATA", "GDAL_NODATA", "IJMetadata", "IJMetadataByteCounts")
+}
+_NIL_UUID = "00000000-0000-0000-0000-000000000000"  # a fresh one would change the bytes of each run
+_IMAGEJ_GEOMETRY = ("unit", "yunit", "zunit", "spacing", "xorigin", "yorigin", "zorigin")
 _UNITS_PER_INCH: dict[int, float] = {RESUNIT.INCH: 1.0, RESUNIT.CENTIMETER: 2.54}
 _MAX_PRINT_DPI = 65535  # the most that JPEG can state
 # What writers state when they know no size.
@@ -55,6 +63,34 @@ def calibration_options(tiff: TiffFile, page: TiffPage, n_pages: int) -> dict[st
         options["resolution"] = page.tags["XResolution"].value, page.tags["YResolution"].value
         options["resolutionunit"] = page.resolutionunit
     return options | {"extratags": tags}
+
+
+def restated(
+    options: Mapping[str, Any], shape: tuple[int, ...], dtype: str, axes: str
+) -> dict[str, Any]:
+    """From a file's `tiff_options`, those that place other samples on the same grid."""
+    kept = {key: options[key] for key in ("resolution", "resolutionunit") if key in options}
+    kept["extratags"] = [tag for tag in options["extratags"] if tag[0] not in _VALUE_TAGS]
+    description = options.get("description", b"").decode()
+    if description.startswith("<"):
+        pixels = next(ElementTree.fromstring(description).iterfind(".//{*}Pixels"))
+        sizes: dict[str, Any] = {k: v for k, v in pixels.items() if k.startswith("PhysicalSize")}
+        lengths = dict(zip(axes, shape, strict=True))
+        stored = (lengths.get("Z", 1), 1, 1, lengths["Y"], lengths["X"], lengths.get("S", 1))
+        ome = tifffile.OmeXml(UUID=_NIL_UUID)
+        ome.addimage(dtype, shape, stored, axes=axes, **sizes)
+        kept |= {"description": ome.tostring(declaration=True).encode(), "metadata": None}
+    elif description:
+        lines = ["ImageJ=1.11a"]
+        if "Z" in axes:
+            lines += [f"images={shape[0]}", f"slices={shape[0]}"]
+        lines += [
+            line for line in description.split("\n") if line.split("=")[0] in _IMAGEJ_GEOMETRY
+        ]
+        kept |= {"description": "\n".join([*lines, ""]).encode(), "metadata": None}
+    elif notes := options.get("metadata"):
+        kept["metadata"] = {**notes, "axes": axes}
+    return kept
 
 
 def _has_measured_resolution(page: TiffPage) -> bool:

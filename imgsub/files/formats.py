@@ -26,6 +26,8 @@ class Format:
     max_side: int = 1_000_000
     has_alpha: bool = True
     has_icc_and_exif: bool = True
+    #: True if the writer alters samples.
+    lossy: bool = False
 
     def fit(self, picture: Picture) -> Picture:
         """The picture as the writer takes it. Raises ValueError if samples would be lost."""
@@ -77,6 +79,7 @@ FORMATS = (
         ("uint8",),
         max_side=65500,
         has_alpha=False,
+        lossy=True,
     ),
     Format(
         "WebP",
@@ -109,7 +112,7 @@ def read_picture(path: Path, *, axes: str | None = None) -> Picture:
     `axes` replaces the axes the file declares. Raises OSError if the file cannot be opened, and
     ValueError, naming the cause, if it cannot be read whole.
     """
-    format = _format_of_content(path)
+    format = format_of_content(path)
     reader = resolve_name(f"{__package__}.{format.reader}")
     try:
         picture: Picture = reader(path)
@@ -151,7 +154,8 @@ def lossless_format(picture: Picture) -> Format:
     return TIFF if PNG.metadata_lost(picture) else PNG
 
 
-def _format_of_content(path: Path) -> Format:
+def format_of_content(path: Path) -> Format:
+    """The format that the file's first bytes name."""
     with path.open("rb") as file:
         head = file.read(32)
     if path.suffix.lower() in RAW_SUFFIXES or re.match(RAW_SIGNATURE, head, re.DOTALL):

@@ -32,6 +32,8 @@ class Metadata:
     #: The sample value that marks a gap in a map.
     nodata: float | None = None
     png_chunks: tuple[tuple[bytes, bytes], ...] = ()
+    #: R, G and B for each value of an 8-bit grey plane, which PNG then stores as indices.
+    palette: bytes | None = None
     #: Arguments with which tifffile stores the samples the way the source did.
     tiff_options: Mapping[str, Any] = field(default_factory=dict)
     #: True if `tiff_options` holds ImageJ, OME or GeoTIFF data, which only TIFF can carry.

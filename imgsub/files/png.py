@@ -15,6 +15,7 @@ from imgsub.files.picture import Metadata, Picture, UnsupportedFileError, check_
 
 _SIGNATURE_END = 8
 _HEADER_END = 33
+_COLOUR_TYPE, _INDEXED = 9, 3  # a place in the header, and its value for a palette
 _METRES_PER_INCH = 0.0254
 _COLOUR_CHUNKS = {b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI"}
 _TEXT_CHUNKS = {b"tEXt", b"zTXt", b"iTXt"}
@@ -76,8 +77,13 @@ def write(file: IO[bytes], picture: Picture) -> None:
         x, y = (min(round(dots / _METRES_PER_INCH), 2**31 - 1) for dots in metadata.dpi)
         chunks.append((b"pHYs", struct.pack(">IIB", x, y, 1)))
     data = memoryview(_encode(picture.samples))
-    file.write(data[:_HEADER_END])
-    for name, body in chunks:
+    header = bytearray(data[_SIGNATURE_END + 8 : _HEADER_END - 4])
+    if metadata.palette:
+        # Indices are coded exactly as 8-bit grey is.
+        header[_COLOUR_TYPE] = _INDEXED
+        chunks.append((b"PLTE", metadata.palette))
+    file.write(data[:_SIGNATURE_END])
+    for name, body in [(b"IHDR", bytes(header)), *chunks]:
         checksum = zlib.crc32(name + body)
         file.write(struct.pack(">I", len(body)) + name + body + struct.pack(">I", checksum))
     file.write(data[_HEADER_END:])

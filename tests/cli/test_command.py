@@ -303,6 +303,7 @@ def test_line_break_in_a_name_is_escaped(run):
         ("--version", f"imgsub {imgsub.__version__}", "numpy"),
         ("", "denoise", "numpy"),
         ("denoise --help", "--sigma", "numpy"),
+        ("segment --help", "--scribbles", "numpy"),
         ("denoise a.png -o a.png --json", "is an input", "numba PIL.Image tifffile pi_heif"),
     ],
 )

@@ -1,0 +1,127 @@
+"""`imgsub segment`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imgsub.cli import options
+
+_OUTPUT_ENDINGS = ("mask", "mask_overlay", "cutout", "cutout_overlay")
+
+
+def segment(
+    inputs: options.Inputs,
+    output: options.Output = None,
+    box: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X0,Y0,X1,Y1",
+            help="A rectangle round the object, in pixels from the top left; ends exclusive.",
+        ),
+    ] = None,
+    scribbles: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="Strokes in one colour a region: on a copy of the picture, on a blank or "
+            "transparent layer, or as a label image with 0 for unmarked.",
+        ),
+    ] = None,
+    wanted: Annotated[
+        str | None,
+        typer.Option(
+            "--object",
+            metavar="COLOUR",
+            help="The object's strokes: a colour name, #rrggbb or a label number; 'box' if the "
+            "strokes mark only background. Default: the lowest label, or the innermost colour.",
+        ),
+    ] = None,
+    classes: Annotated[
+        int | None,
+        typer.Option(
+            min=2, max=255, metavar="N", help="Split into N regions, from dark to bright, unaided."
+        ),
+    ] = None,
+    smoothness: Annotated[
+        float,
+        typer.Option(
+            metavar="S",
+            callback=options.non_negative,
+            help="Scale the cost of outlines: above 1 they are smoother, below 1 more detailed.",
+        ),
+    ] = 1.0,
+    cutout: Annotated[
+        bool, typer.Option("--cutout", help="Write the object on transparency, not its mask.")
+    ] = False,
+    overlay: Annotated[
+        bool, typer.Option("--overlay", help="Also write the regions over the picture, to check.")
+    ] = False,
+    axes: options.Axes = None,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> int:
+    """Cut an object out of a photograph, or split a picture or volume into regions."""
+    for name, value in {"box": box, "scribbles": scribbles, "cutout": cutout or None}.items():
+        if value is not None and classes:
+            raise typer.BadParameter(f"give it or --{name}, not both.", param_hint="'--classes'")
+    if wanted is not None and scribbles is None:
+        raise typer.BadParameter("it needs --scribbles.", param_hint="'--object'")
+    if wanted == "box" and box is None:
+        raise typer.BadParameter("'box' needs --box.", param_hint="'--object'")
+    corners = None if box is None else _parse_box(box)
+
+    from imgsub.cli.batch import Batch
+    from imgsub.cli.segment_job import Job
+    from imgsub.cli.segment_object import parse_object
+    from imgsub.runtime.threads import set_threads
+
+    set_threads(threads)
+    label = "cutout" if cutout else "mask"
+    batch = Batch(
+        inputs, output, label=label, earlier=_OUTPUT_ENDINGS, force=force, hints=scribbles
+    )
+    if batch.named_output:
+        _check_format(batch.named_output, cutout=cutout)
+    job = Job(
+        batch,
+        box=corners,
+        scribbles=scribbles,
+        wanted=None if wanted is None else parse_object(wanted),
+        classes=classes,
+        smoothness=smoothness,
+        cutout=cutout,
+        overlay=overlay,
+        axes=axes,
+        quiet=quiet,
+    )
+    return batch.run(job.process, as_json=as_json, quiet=quiet)
+
+
+def _parse_box(text: str) -> tuple[int, int, int, int]:
+    with suppress(ValueError, OverflowError):
+        x0, y0, x1, y1 = (round(float(number)) for number in text.split(","))
+        if x0 < x1 and y0 < y1:
+            return x0, y0, x1, y1
+    raise typer.BadParameter(
+        f"{text!r} is not X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1 (two corners, not a size).",
+        param_hint="'--box'",
+    )
+
+
+def _check_format(path: Path, *, cutout: bool) -> None:
+    from imgsub.files import output_format
+
+    format = output_format(path)
+    if cutout and not format.has_alpha:
+        problem = "cannot hold a cut-out's transparency"
+    elif format.lossy:
+        problem = "is lossy and would alter the mask"
+    else:
+        return
+    raise typer.BadParameter(f"{format.name} {problem}; write a .png file.", param_hint="'-o'")
