@@ -22,7 +22,8 @@ def name_of(colour: Colour) -> str:
     """
     if is_grey(colour):
         return "black" if max(colour) < 64 else "white" if max(colour) > 215 else "grey"
-    return next(name for end, name in _HUES.items() if _hue(colour) < end)
+    name = next(name for end, name in _HUES.items() if _hue(colour) < end)
+    return "purple" if name == "magenta" and max(colour) < 180 else name
 
 
 def hex_of(colour: Colour) -> str:

@@ -27,6 +27,8 @@ class Marks:
     noisy: bool
     paletted: bool
     threshold: float
+    #: How far a mark may stray from the line to its paint, as a share of its change.
+    slack: float
 
     @classmethod
     def of(cls, drawing: Drawing) -> Self:
@@ -44,7 +46,8 @@ class Marks:
             # JPEG blurs colour more than brightness; blurring both keeps them in proportion.
             change = ndimage.gaussian_filter(change, (0, 1, 1), truncate=2)
             size = _largest(change)
-            threshold += 3 * float(np.percentile(size[::3, ::3], 60))
+            some = size[::3, ::3]
+            threshold += 3 * float(np.percentile(some[some <= max(some.min(), 2 * _FAINTEST)], 60))
         where = size > threshold
         if noisy and is_copy:
             backdrop = ndimage.gaussian_filter(backdrop, (0, 1, 1), truncate=2)
@@ -53,7 +56,8 @@ class Marks:
             detail = np.subtract(backdrop[:, where], around[:, where], dtype=np.int16)
             where[where] = size[where] > threshold + 0.7 * np.ptp(detail, axis=0)
         before, change = (a[:, where].T.astype(np.float32) for a in (backdrop, change))
-        return cls(where, before, change, noisy, palette is not None, threshold)
+        slack = 0.08 if not noisy else 0.25 if is_copy else 0.12
+        return cls(where, before, change, noisy, palette is not None, threshold, slack)
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """One value a mark, as a picture."""
@@ -73,7 +77,7 @@ class Marks:
         """How much of the way to `paint` each mark went, and its error over the error allowed."""
         change, way = self.change[rows], paint - self.before[rows]
         cover = ((change * way).sum(-1) / (np.square(way).sum(-1) + 1e-3)).clip(0, 1)
-        allowed = 4 + (0.25 if self.noisy else 0.08) * np.linalg.norm(change, axis=-1)
+        allowed = 4 + self.slack * np.linalg.norm(change, axis=-1)
         return cover, np.linalg.norm(change - cover[..., None] * way, axis=-1) / allowed
 
 

@@ -123,6 +123,18 @@ def test_crossing_strokes_add_no_label(read, ground, name):
     assert_strokes(read(paint(ground, "smooth", labels=labels), name), "smooth", labels=labels)
 
 
+def test_neighbouring_hues_stay_apart_in_a_jpeg(read):
+    layer = paint(255, "smooth", [(237, 28, 36), (255, 127, 39)])
+    assert_strokes(read(layer, "s.jpg"), "smooth", ("red", "orange"))
+
+
+def test_broad_strokes_are_not_taken_for_noise(read):
+    labels = np.zeros_like(LABELS)
+    labels[40:120, 100:140] = 1
+    labels[:, :44] = labels[:, -44:] = 2
+    assert_strokes(read(paint(RGB, "hard", labels=labels), "s.jpg"), "hard", labels=labels)
+
+
 @pytest.mark.parametrize("ground", [RGB, 255], ids=["copy", "paper"])
 def test_one_pixel_is_a_stroke(read, ground):
     labels = LABELS * (LABELS == 2)
