@@ -1,19 +1,33 @@
 """Cuts with any number of labels, by α-expansion (Boykov, Veksler and Zabih, 2001)."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgsub.cuts.edges import GridWeights, graph_edges, grid_edges, whole
+from imgsub.cuts.edges import (
+    GridEdges,
+    GridWeights,
+    Mask,
+    graph_edges,
+    grid_edges,
+    paired_edges,
+    strongest_pull,
+    whole,
+)
 from imgsub.cuts.flow import Cut
 from imgsub.cuts.graph import graph_cut
 from imgsub.cuts.grid import grid_cut
 from imgsub.runtime.checks import Floats, cost_array, real_array, whole_number
 
 Labels = NDArray[np.integer[Any]]
+
+# Below this share of the pixels, a graph of them is cut sooner than the whole grid.
+_FEW = 0.3
 
 
 @dataclass(frozen=True)
@@ -46,9 +60,14 @@ def grid_labels(
     edges = grid_edges(table.shape[:-1], weights)
     _require_finite(max(part.heaviest for part in edges))
     pairs = [(*part.ends(whole(table.shape[:-1])), part.forward) for part in edges]
+    pull = strongest_pull(edges)
 
     def move(unary: Floats, labels: Labels, label: int) -> Cut:
         others, shared = labels != label, []
+        # A pixel stays if moving costs it more than all its edges could save.
+        movable = others & (unary < pull)
+        if np.count_nonzero(movable) < _FEW * movable.size:
+            return _move_few(edges, movable, unary, labels, label)
         for tails, heads, weight in pairs:
             half = weight * unary.dtype.type(0.5)
             across, tail, head = _move_terms(
@@ -88,6 +107,42 @@ def graph_labels(
         return float(half[labels[edges.tails] != labels[edges.heads]].sum())
 
     return _expand(table, start, max_sweeps, move, boundary)
+
+
+def _move_few(
+    edges: list[GridEdges], movable: Mask, unary: Floats, labels: Labels, label: int
+) -> Cut:
+    """An expansion on a grid, as a cut on the graph of its `movable` pixels alone."""
+    nodes = np.flatnonzero(movable)
+    if not len(nodes):
+        return Cut(movable, 0.0)
+    places = np.unravel_index(nodes, labels.shape)
+    strides = [math.prod(labels.shape[axis + 1 :]) for axis in range(labels.ndim)]
+    numbers = np.empty(labels.size, np.int32)
+    numbers[nodes] = np.arange(len(nodes))
+    costs, ours, joined = unary.take(nodes).astype(float), labels.take(nodes), []
+    for part, sign in product([part for part in edges if part.forward.size], (1, -1)):
+        # Where each edge's weight lies, and whether the edge exists at all.
+        index, exists = list(places), np.ones(len(nodes), bool)
+        for axis in np.flatnonzero(part.step):
+            index[axis] = places[axis] - (sign * part.step[axis] < 0)
+            exists &= index[axis] != (-1, part.forward.shape[axis])[sign * part.step[axis] > 0]
+        weight = exists * np.float64(part.heaviest)
+        if any(part.forward.strides):
+            weight = exists * part.forward[*(exists * along for along in index)].astype(float)
+        across = nodes + exists * (sign * np.dot(part.step, strides))
+        theirs, shares = labels.take(across), movable.take(across) & exists
+        differ = ours != theirs
+        # Against a pixel that stays, the change is certain. Otherwise it is as in `_move_terms`.
+        certain = (theirs != label).view(np.int8) - differ
+        costs += weight * np.where(shares, -0.5 * differ, certain)
+        if sign > 0:
+            first = np.flatnonzero(shares)
+            joined.append((first, numbers[across[first]], (weight * (1 - 0.5 * differ))[first]))
+    columns = map(np.concatenate, zip(*joined or [(nodes[:0],) * 3], strict=True))
+    cut = graph_cut(costs, paired_edges(len(nodes), *columns))
+    movable.flat[nodes[~cut.mask]] = False
+    return Cut(movable, cut.energy)
 
 
 def _move_terms(*flags: NDArray[np.bool_]) -> tuple[NDArray[np.int8], ...]:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from imgsub.cuts import graph_cut, graph_labels, grid_labels
+from imgsub.cuts import expansion, graph_cut, graph_labels, grid_labels
 from imgsub.cuts.edges import paired_edges
 
 
@@ -44,6 +44,20 @@ def test_no_expansion_improves_the_result(seed, count, on_grid):
         assert energies(costs, matrix, np.where(subsets, label, labels)).min() == result.energy
     every = np.array(list(itertools.product(range(count), repeat=6)))
     assert result.energy <= energies(costs, matrix * (1 if count < 3 else 2), every).min()
+
+
+@pytest.mark.parametrize("shape", [(40,), (1, 30), (9, 11), (5, 6, 4)])
+@pytest.mark.parametrize("uniform", [False, True])
+def test_moves_on_few_pixels_agree_with_those_on_the_grid(rng, monkeypatch, shape, uniform):
+    costs = rng.random((*shape, 4))
+    weights = [0.3 * rng.random(np.diff(costs[..., 0], axis=a).shape) for a in range(len(shape))]
+    if len(shape) == 2:
+        weights += list(0.3 * rng.random((2, shape[0] - 1, shape[1] - 1)))
+    results = []
+    for share in (0, 2):
+        monkeypatch.setattr(expansion, "_FEW", share)
+        results.append(grid_labels(costs, 0.1 if uniform else weights).labels)
+    assert np.array_equal(*results)
 
 
 def test_the_lowest_cost_wins():
