@@ -8,7 +8,7 @@ docs/benchmarks.md describes the folder and the protocol.
 import argparse
 from pathlib import Path
 
-from benchmarks import commands, cuts, denoising, sparse, variation
+from benchmarks import classes, commands, cuts, denoising, sparse, variation
 from benchmarks.harness import Row, Setup
 
 SUITES = {
@@ -22,6 +22,7 @@ SUITES = {
     "tv-weight": variation.automatic_weight,
     "cuts": cuts.cold,
     "strokes": cuts.strokes,
+    "classes": classes.against_otsu,
     "command": commands.whole_command,
     "large": commands.large,
     "formats": commands.formats,
