@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from imgsub.cli.segment_object import Pen, Roles
 from imgsub.files import Picture
-from imgsub.files.hues import Colour, hex_of, is_grey
+from imgsub.files.hues import Colour, hex_of, name_of
 from imgsub.files.masks import label_picture
 
 _GOLDEN_TURN = 0.381966
@@ -54,9 +54,9 @@ class Regions:
         return label_picture(numbers[labels], source, colours)
 
     def tints(self) -> dict[int, Colour]:
-        """A colour for each label that shows on a photograph: its strokes', unless that is grey."""
+        """The overlay colour of each label: its strokes', unless that is black."""
         pens = _by_label(self.roles) if self.roles else {}
-        own = {n: m.colour for n, m in pens.items() if m.colour and not is_grey(m.colour)}
+        own = {n: m.colour for n, m in pens.items() if m.colour and name_of(m.colour) != "black"}
         labels = self.written or (1, 2)
         return {n: own.get(n, _tint(n)) for n in labels}
 

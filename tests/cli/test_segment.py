@@ -53,8 +53,8 @@ def calls(monkeypatch):
         calls.append(SimpleNamespace(image=image))
         return np.dstack([image, mask * np.iinfo(image.dtype).max]).astype(image.dtype)
 
-    monkeypatch.setattr("imgsub.pipelines.segment.segment", segment, raising=False)
-    monkeypatch.setattr("imgsub.pipelines.segment.cut_out", cut_out, raising=False)
+    monkeypatch.setattr("imgsub.pipelines.segment.segment", segment)
+    monkeypatch.setattr("imgsub.pipelines.segment.cut_out", cut_out)
     return calls
 
 
