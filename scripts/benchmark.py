@@ -8,7 +8,7 @@ docs/benchmarks.md describes the folder and the protocol.
 import argparse
 from pathlib import Path
 
-from benchmarks import classes, commands, cuts, denoising, sparse, variation
+from benchmarks import classes, commands, cuts, denoising, penalties, sparse, variation
 from benchmarks.harness import Row, Setup
 
 SUITES = {
@@ -20,6 +20,9 @@ SUITES = {
     "chains": variation.chains,
     "tv": variation.solvers,
     "tv-weight": variation.automatic_weight,
+    "windows": penalties.windows,
+    "proxes": penalties.proxes,
+    "fista": penalties.solvers,
     "cuts": cuts.cold,
     "strokes": cuts.strokes,
     "classes": classes.against_otsu,

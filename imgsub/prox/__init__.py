@@ -8,19 +8,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from imgsub.prox import groups
+    from imgsub.prox.combined import AcrossTargets, NonNegative, WithL1
+    from imgsub.prox.descent import Fit
+    from imgsub.prox.fitting import active_set, fista, ista, largest_weight, regularization_path
     from imgsub.prox.grouped import GroupL2, GroupLinf
+    from imgsub.prox.ordered import FusedLasso, SortedL1, TraceNorm
     from imgsub.prox.overlapping import OverlappingL2, OverlappingLinf
     from imgsub.prox.penalty import Penalty, Result
+    from imgsub.prox.plain import L1, ElasticNet, L1Ball, L2Ball, Simplex
     from imgsub.prox.solver import TVResult
+    from imgsub.prox.tree import TreeL2, TreeLinf
     from imgsub.prox.variation import tgv, tv
     from imgsub.prox.window import WindowLinf
     from imgsub.prox.window_solver import WindowSolver
 
 _MODULES = {
+    "combined": ("AcrossTargets", "NonNegative", "WithL1"),
+    "descent": ("Fit",),
+    "fitting": ("active_set", "fista", "ista", "largest_weight", "regularization_path"),
     "grouped": ("GroupL2", "GroupLinf"),
+    "ordered": ("FusedLasso", "SortedL1", "TraceNorm"),
     "overlapping": ("OverlappingL2", "OverlappingLinf"),
     "penalty": ("Penalty", "Result"),
+    "plain": ("ElasticNet", "L1", "L1Ball", "L2Ball", "Simplex"),
     "solver": ("TVResult",),
+    "tree": ("TreeL2", "TreeLinf"),
     "variation": ("tgv", "tv"),
     "window": ("WindowLinf",),
     "window_solver": ("WindowSolver",),
@@ -28,16 +40,35 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = [
+    "L1",
+    "AcrossTargets",
+    "ElasticNet",
+    "Fit",
+    "FusedLasso",
     "GroupL2",
     "GroupLinf",
+    "L1Ball",
+    "L2Ball",
+    "NonNegative",
     "OverlappingL2",
     "OverlappingLinf",
     "Penalty",
     "Result",
+    "Simplex",
+    "SortedL1",
     "TVResult",
+    "TraceNorm",
+    "TreeL2",
+    "TreeLinf",
     "WindowLinf",
     "WindowSolver",
+    "WithL1",
+    "active_set",
+    "fista",
     "groups",
+    "ista",
+    "largest_weight",
+    "regularization_path",
     "tgv",
     "tv",
 ]

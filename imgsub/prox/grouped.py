@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from imgsub.prox.groups import Groups
 from imgsub.prox.penalty import RowNorm, unit_vectors
-from imgsub.prox.shrinking import clip_groups, shrink_groups
+from imgsub.prox.shrinking import CLIP_SCRATCH, clip_groups, shrink_groups, shrink_runs
 from imgsub.runtime.checks import Floats
+from imgsub.runtime.simd import LANES
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -60,6 +61,7 @@ class _Disjoint(SumOfNorms):
     def __init__(self, groups: Iterable[ArrayLike] | None = None, weights: ArrayLike = 1.0) -> None:
         self._is_whole = groups is None
         super().__init__([[0]] if groups is None else groups, weights)
+        self._is_in_order = bool((np.diff(self._groups.members) == 1).all())
         if (counts := np.bincount(self._groups.members)).max(initial=0) > 1:
             raise ValueError(
                 f"groups has variable {counts.argmax()} in several groups; for that, use "
@@ -75,10 +77,13 @@ class _Disjoint(SumOfNorms):
         groups = self._for(rows.shape[1])
         if len(groups.members) < rows.shape[1]:
             out[...] = rows
-        if self._euclidean:
+        if self._euclidean and self._is_in_order and len(groups.members) == rows.shape[1]:
+            lanes = np.arange(LANES, dtype=rows.dtype)
+            shrink_runs(rows.reshape(-1), groups, step, out.reshape(-1), lanes)
+        elif self._euclidean:
             shrink_groups(rows, groups, step, out)
         else:
-            clip_groups(rows, groups, step, out, np.empty(rows.shape[1]))
+            clip_groups(rows, groups, step, out, np.empty(rows.shape[1] + CLIP_SCRATCH))
 
 
 class GroupL2(_Disjoint):

@@ -148,7 +148,9 @@ def _ascend_rows(
     for row in range(len(y)):
         while scores[row, 1] > tol * scores[row, 0] and scores[row, 2] < limit:
             for group in order:
-                is_zero[group] = _project(left[row], duals[row], groups, group, step)
+                share = _project(left[row], duals[row], groups, group, step)
+                # Groups that are zero only together approach it without end. The gap checks this.
+                is_zero[group] = (1 - share) ** 2 <= tol / 100
             if scores[row, 2] % _SWEEPS_A_GAP == 0 or scores[row, 2] == limit - 1:
                 scores[row, 0], scores[row, 1] = _certify(
                     y[row], left[row], cleared[row], duals[row], groups, step, is_zero
@@ -157,8 +159,8 @@ def _ascend_rows(
 
 
 @inline
-def _project(left: Floats, duals: Floats, groups: Groups, group: int, step: float) -> bool:
-    """Let one group take all that it can of what is left; return whether that was all."""
+def _project(left: Floats, duals: Floats, groups: Groups, group: int, step: float) -> float:
+    """Let one group take all that it can of what is left; return the share that it took."""
     first, last, squares = at(groups.starts, group), at(groups.starts, group + 1), 0.0
     for entry in range(first, last):
         value = at(left, at(groups.members, entry)) + at(duals, entry)
@@ -170,7 +172,7 @@ def _project(left: Floats, duals: Floats, groups: Groups, group: int, step: floa
         value = at(duals, entry)
         put(duals, entry, value * share)
         put(left, at(groups.members, entry), value - value * share)
-    return bool(length <= radius)
+    return float(share)
 
 
 @inline

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.runtime.checks import Floats, finite_floats, non_negative, real_array
+from imgsub.runtime.jit import jit
+from imgsub.runtime.simd import WIDE, full, load, maximum, total
 from imgsub.runtime.threads import blocks, for_each
 
 if TYPE_CHECKING:
@@ -46,6 +48,27 @@ class Result:
 def float_type(array: NDArray[Any]) -> type[np.floating[Any]]:
     """The type of a result: float32 stays float32."""
     return np.float32 if array.dtype.kind == "f" and array.dtype.itemsize <= 4 else np.float64
+
+
+@jit
+def _mass(values: Floats) -> float:
+    whole = len(values) - len(values) % WIDE
+    sums, mass = full(values, 0, WIDE), 0.0
+    for index in range(0, whole, WIDE):
+        vector = load(values, index, WIDE)
+        sums += maximum(vector, 0.0 - vector)
+    for index in range(whole, len(values)):
+        mass += abs(values[index])
+    return float(mass + total(sums))
+
+
+def _checked(rows: NDArray[Any]) -> Floats:
+    """`finite_floats`, in one quick pass for ordinary values: proxes are called in inner loops."""
+    is_ready = rows.dtype in (np.float32, np.float64) and rows.flags.carray
+    if is_ready and 1e-8 * rows.size < _mass(rows.reshape(-1)) < 1e15:
+        return rows
+    # A read-only array would compile every kernel once more.
+    return np.require(finite_floats("x", rows), requirements=["W"])
 
 
 class RowPenalty:
@@ -107,9 +130,7 @@ class RowPenalty:
         rows = array.reshape(-1, array.shape[-1])
 
         def run(part: slice) -> None:
-            block = finite_floats("x", rows[part])
-            # A read-only array would compile every kernel once more.
-            task(block if block.flags.writeable else block.copy(), part)
+            task(_checked(rows[part]), part)
 
         count = max(_VALUES_A_TASK // work, 1)
         if len(rows) <= count:

@@ -15,8 +15,8 @@ from imgsub.runtime.checks import Floats, finite_floats, non_negative, whole_num
 if TYPE_CHECKING:
     from imgsub.prox.overlapping import OverlappingLinf
 
-# Sweeps run in float32, whose rounding hides smaller gaps.
-_EXACT_TOL = 1e-6
+# Sweeps run in float32, whose rounding hides gaps below the second of these.
+_IMAGE_TOL, _EXACT_TOL = 3e-6, 1e-6
 # A plateau settles in about as many sweeps as it is wide. After many more, flows are faster.
 _SWEEPS, _SWEEPS_A_PIXEL = 500, 4
 
@@ -28,7 +28,8 @@ class WindowLinf:
     array is instead a flattened image of that shape, and leading axes are a batch.
 
     The prox stops at a gap of `tol` × its objective, once no single window is far off either.
-    That leaves errors of about 1e-4 of the values at most. With ``tol=0`` it is exact, and slower.
+    The default for an image, 3e-6, leaves errors of about 1e-4 of its values. With ``tol=0`` the
+    prox is exact and slower; that is the default with a `shape`, as solvers need it.
 
     >>> WindowLinf(2).prox([[3, 1, 0], [0, 0, -3]], 1).round(3)
     array([[ 2.,  1.,  0.],
@@ -38,8 +39,10 @@ class WindowLinf:
     absolute = True
 
     def __init__(
-        self, size: int = 3, *, shape: Sequence[int] | None = None, tol: float = 3e-6
+        self, size: int = 3, *, shape: Sequence[int] | None = None, tol: float | None = None
     ) -> None:
+        if tol is None:
+            tol = _IMAGE_TOL if shape is None else 0
         self.size, self.tol = whole_number("size", size, 1), non_negative("tol", tol)
         self.shape = None if shape is None else tuple(whole_number("shape", n, 1) for n in shape)
         if self.shape is not None and (len(self.shape) not in (2, 3) or min(self.shape[:2]) < size):

@@ -88,7 +88,7 @@ def test_nothing_to_do():
 
 def test_flattened_batches():
     images = np.random.default_rng(0).normal(size=(2, 5, 6))
-    flat, rows = WindowLinf(shape=(5, 6)), images.reshape(2, 30)
+    flat, rows = WindowLinf(shape=(5, 6), tol=3e-6), images.reshape(2, 30)
     np.testing.assert_array_equal(
         flat.prox(rows, 0.3)[1], WindowLinf().prox(images[1], 0.3).ravel()
     )
