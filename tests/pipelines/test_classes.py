@@ -86,6 +86,12 @@ def test_a_saturated_class_is_no_marker(rng):
     assert np.array_equal(split_classes([image], 2), image == 255)
 
 
+def test_a_blank_channel_is_ignored(rng):
+    truth = blobs((64, 64), 2, 6)
+    planes = [truth + rng.normal(0, 0.1, truth.shape), np.full(truth.shape, 65535)]
+    assert np.array_equal(split_classes(planes, 2), truth)
+
+
 def test_colours_of_equal_brightness(rng):
     truth = blobs((128, 128), 3, 10)
     image = np.array([[1, 0, 0], [0, 1.05, 0], [0, 0, 1.1]])[:, truth]
@@ -131,7 +137,7 @@ def test_any_array_gets_labels(data, dtype, count):
     assert labels.max() < count
     assert not labels[unusable].any()
     marks = data.draw(arrays("u1", labels.shape, elements=st.integers(0, 3)))
-    if len(np.unique(marks[marks > 0])) > 1 and not unusable.any():
+    if len(np.unique(marks[marks > 0])) > 1 and labels[marks > 0].any():  # some lie on data
         labels = label_volume(planes, marks)
         assert np.array_equal(labels[marks > 0], marks[marks > 0])
         assert np.isin(labels, [0, *marks.flat]).all()

@@ -35,6 +35,10 @@ class Volume(NamedTuple):
 
     @classmethod
     def of(cls, planes: NDArray[Any], spacing: Doubles) -> Self:
+        if len(planes) > 1:
+            # A blank channel says nothing, and its value could pass for a no-data marker.
+            varies = np.array([plane.min() != plane.max() for plane in planes])
+            planes = planes[varies] if varies.any() and not varies.all() else planes
         units = Units.of(planes[:, *_scattered(planes.shape[1:], 2 * _POINTS // len(planes))])
         if units.quantised:
             # Among 8-bit values, one that stands apart is a saturated class and not a marker.
