@@ -9,25 +9,32 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from imgsub import chains, cuts, prox, sparse
     from imgsub.pipelines.denoise import denoise, denoise_with_report, estimate_noise
+    from imgsub.pipelines.segment import Segmenter, cut_out, segment
     from imgsub.runtime.threads import set_threads
 
 __version__ = "0.1.0"
 __all__ = [
+    "Segmenter",
     "chains",
+    "cut_out",
     "cuts",
     "denoise",
     "denoise_with_report",
     "estimate_noise",
     "prox",
+    "segment",
     "set_threads",
     "sparse",
 ]
 
 _SUBPACKAGES = ("chains", "cuts", "prox", "sparse")
 _HOMES = {
+    "Segmenter": "pipelines.segment",
+    "cut_out": "pipelines.segment",
     "denoise": "pipelines.denoise",
     "denoise_with_report": "pipelines.denoise",
     "estimate_noise": "pipelines.denoise",
+    "segment": "pipelines.segment",
     "set_threads": "runtime.threads",
 }
 

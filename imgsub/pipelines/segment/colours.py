@@ -1,0 +1,112 @@
+"""Colours in units where distance means visible difference, and palettes of them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgsub.patches.pyramid import fill_gaps, halve
+from imgsub.pipelines.layout import channel_groups
+from imgsub.pipelines.values import Units
+from imgsub.runtime.checks import Floats
+from imgsub.runtime.jit import inline, jit
+from imgsub.runtime.simd import WIDE, at, full, load, minimum, round_up, select, store
+from imgsub.runtime.threads import blocks, for_each
+
+# Lightness, red against green, and yellow against blue, close to CIELAB with its chroma raised.
+_OPPONENT = np.array([[0.3, 0.6, 0.1], [1.6, -2.0, 0.4], [0.7, 1.1, -1.8]], np.float32)
+_WHITE = 100
+
+
+def colour_pyramid(
+    planes: NDArray[np.generic], coarsest: int
+) -> tuple[list[Floats], NDArray[np.bool_] | None]:
+    """(channel, y, x) as colours, halved down to `coarsest` pixels; and where there is no data.
+
+    The first channel is lightness, and the picture's own range becomes 0 to 100.
+    """
+    # Grey saved as RGB, or an opaque alpha channel, must not change the result.
+    kept = [
+        channel
+        for reads, _ in channel_groups(planes[:, None])
+        for channel in range(len(planes))[reads]
+        if reads == slice(3) or not (planes[channel] == planes[channel, 0, 0]).all()
+    ]
+    planes = planes if len(kept) == len(planes) else planes[kept or [0]]
+    stride = max(1, round((planes[0].size / 4096) ** 0.5))
+    colours = Units.of(planes[:, ::stride, ::stride]).to_working(planes)
+    missing = None
+    if np.isnan(colours.min()):
+        missing = np.isnan(colours.sum(axis=0))
+        colours[:, missing] = np.nan
+        colours = fill_gaps(colours)
+    levels = [colours]
+    while levels[-1][0].size > coarsest:
+        levels.append(halve(levels[-1]))
+    sample = levels[-1][:, ::2, ::2]
+    low = sample.min()
+    mixing = np.eye(len(colours), dtype=np.float32)
+    if len(colours) in (3, 4):
+        mixing[:3, :3] = _OPPONENT
+    mixing *= _WHITE / (np.ptp(sample) or np.ptp(colours) or 1)
+
+    def convert(part: Floats) -> None:
+        part[:] = np.einsum("ij,jyx->iyx", mixing, part - low)
+
+    for level in levels:
+        bands = blocks(level.shape[1], max(1, 2**16 // level.shape[2]))
+        for_each(convert, [level[:, rows] for rows in bands])
+    return levels, missing
+
+
+def grain(colours: Floats) -> float:
+    """The typical colour difference between neighbouring pixels: noise, or fine texture."""
+    stride = max(1, round((colours[0].size / 2048) ** 0.5))
+    rows = colours[:, ::stride]
+    steps = np.linalg.norm(rows[..., 1::stride] - rows[..., :-1:stride], axis=0)
+    return float(np.median(steps)) if steps.size else 0.0
+
+
+@inline
+def squared_step(colours: Floats, y: int, x: int, v: int, u: int) -> np.float32:
+    """The squared difference between the colours at (y, x) and (v, u)."""
+    step = np.float32(0)
+    for channel in range(len(colours)):
+        step += (at(colours, (channel, y, x)) - at(colours, (channel, v, u))) ** 2
+    return step
+
+
+def fit_palette(points: Floats, size: int) -> Floats:
+    """A few rounds of k-means on (channel, point); returns (entry, channel)."""
+    rng = np.random.default_rng(0)
+    sample = points[:, rng.integers(points.shape[1], size=32 * size)]
+    palette = sample[:, :size].T.copy()
+    for _ in range(5):
+        entries = nearest_entries(sample, palette)
+        counts = np.bincount(entries, minlength=size)
+        for channel, values in enumerate(sample):
+            sums = np.bincount(entries, values, size)
+            np.divide(sums, counts, out=palette[:, channel], where=counts > 0, casting="unsafe")
+    return palette
+
+
+def nearest_entries(points: Floats, palette: Floats) -> NDArray[np.intp]:
+    """For each of (channel, point), the index of the nearest entry."""
+    count = points.shape[1]
+    padded = np.zeros((len(points), round_up(count)), np.float32)
+    padded[:, :count] = points
+    entries = np.empty(padded.shape[1], np.float32)
+    _nearest(padded, palette, entries)
+    return entries[:count].astype(np.intp)
+
+
+@jit
+def _nearest(points: Floats, palette: Floats, entries: Floats) -> None:
+    for start in range(0, len(entries), WIDE):
+        least, chosen = full(points, np.inf, WIDE), full(points, 0, WIDE)
+        for entry in range(len(palette)):
+            distance = full(points, 0, WIDE)
+            for channel in range(len(points)):
+                difference = load(points, (channel, start), WIDE) - palette[entry, channel]
+                distance += difference * difference
+            chosen = select(distance < least, entry, chosen)
+            least = minimum(distance, least)
+        store(entries, start, chosen)

@@ -1,0 +1,177 @@
+"""Where each label is expected before colours are compared."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgsub.cuts.edges import Mask
+from imgsub.pipelines.segment.appearance import Appearance
+from imgsub.pipelines.segment.regions import Regions, squared_distances
+from imgsub.runtime.checks import Floats
+
+UNMARKED = -1
+_FAR = 1e6
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Scores (region, label), higher where likelier, and the settings that suit them."""
+
+    scores: Floats
+    edge_strength: float
+    balance: float = 0.5
+    #: A piece without a stroke survives if it has this share of the main piece's area.
+    least_piece: float = np.inf
+
+
+class Clues(NamedTuple):
+    """The hints, by region."""
+
+    seeds: NDArray[np.int16]  # the label of the strokes there, or UNMARKED
+    n_labels: int
+    background: int | None  # None where the labels share the picture, and none surrounds the rest
+    outside: Mask  # beyond the box, or without data
+    corners: Floats  # of the box, or else of the picture
+    has_box: bool
+
+    @property
+    def forced(self) -> NDArray[np.int16]:
+        """The label that each region must have, or UNMARKED."""
+        return np.where(self.outside & (self.seeds == UNMARKED), self.background or 0, self.seeds)
+
+    @property
+    def marks_an_object(self) -> bool:
+        """Whether any stroke is not background."""
+        return bool(((self.seeds != UNMARKED) & (self.seeds != self.background)).any())
+
+    def against_background(self, objectness: Floats | float) -> Floats:
+        """Scores that favour all other labels alike."""
+        return np.outer(-objectness, np.arange(self.n_labels) == self.background)
+
+
+def prior_for(regions: Regions, appearance: Appearance, clues: Clues) -> Prior:
+    """The prior that suits the hints given."""
+    if clues.has_box:
+        return _box_prior(regions, appearance, clues)
+    if clues.background is None:
+        return _shared_prior(regions, appearance, clues)
+    return (_stroke_prior if clues.marks_an_object else _unaided_prior)(regions, clues)
+
+
+def _starts(mask: Mask) -> Floats:
+    return np.where(mask, 0, _FAR)
+
+
+def _depth(distances: Floats, among: Mask | slice, quantile: float) -> Floats:
+    """Distances from the background on a scale from −½ to ½."""
+    return np.minimum(distances / (np.quantile(distances[among], quantile) + 1e-6), 1) - 0.5
+
+
+def off_centre(regions: Regions, clues: Clues) -> Floats:
+    """0 at the centre of the box or picture, and 1 at the middles of its sides."""
+    low, high = clues.corners
+    distances: Floats = np.linalg.norm((2 * regions.centres - low - high) / (high - low), axis=1)
+    return distances
+
+
+def _box_prior(regions: Regions, appearance: Appearance, clues: Clues) -> Prior:
+    """An object is central, walled off from the outside, and of colours that are rare there."""
+    outside = clues.forced == clues.background
+    inside = ~outside | outside.all()
+    trust = _background_trust(regions, outside)
+    distances = regions.geodesic(_starts(outside | regions.on_border) + 1 - trust)
+    novelty = np.diff(appearance.scores(np.c_[trust, 1 - trust]))[:, 0]
+    scores = clues.against_background(
+        0.5
+        - off_centre(regions, clues)
+        + 2 * _depth(distances, inside, 0.8)
+        + 0.3 * (novelty - np.median(novelty[inside]))
+    )
+    if clues.marks_an_object:
+        scores += _nearness_to(regions, clues.forced, clues.n_labels)
+    return Prior(scores, edge_strength=6, least_piece=0.2)
+
+
+def _background_trust(regions: Regions, known: Mask) -> Floats:
+    """1 where the background is `known`, and up to 1 on the picture's border."""
+    # A colour that is much rarer on the border than overall is a subject cut off by the frame.
+    # So, often, is the bottom.
+    border, lengths = regions.on_border, regions.sides.sum(axis=0)
+    alike = np.exp(
+        -np.minimum(squared_distances(regions.colours[border], regions.colours) / 128, 30)
+    )
+    share = (alike @ lengths / lengths.sum()) / (alike @ regions.areas / regions.count)
+    trust = np.zeros(regions.count)
+    trust[border] = np.minimum(2 * share, 1) * regions.sides[:3, border].any(axis=0)
+    trust[known] = 1
+    return trust
+
+
+def _unaided_prior(regions: Regions, clues: Clues) -> Prior:
+    """An object is central, and walled off from the parts of the border that are background."""
+    known = clues.forced == clues.background
+    trust = _background_trust(regions, known)
+    distances = regions.geodesic(_starts(regions.on_border | known) + 2 * (1 - trust))
+    scores = clues.against_background(
+        0.7 - 2 * off_centre(regions, clues) + _depth(distances, slice(None), 0.97) - trust
+    )
+    return Prior(scores, edge_strength=10, balance=0.75, least_piece=0.5)
+
+
+def _stroke_prior(regions: Regions, clues: Clues) -> Prior:
+    """A label lies near its strokes, by path and in a straight line."""
+    paths, lines = (measure(regions, clues.forced, clues.n_labels) for measure in (_paths, _lines))
+    background = clues.background or 0
+    # The border counts as background strokes, except where an object is nearer.
+    border, known = regions.on_border, clues.forced == background
+    theirs = np.delete(paths, background, axis=1).min(axis=1)
+    ours = paths[:, background] if known.any() else 0.5 * np.median(theirs[border])
+    trust = border * (1 + np.tanh(2.5 * (theirs - ours) / (theirs + ours + 1e-6))) / 2
+    starts = np.where(known, 0, _starts(border) + 3 * (1 - trust))
+    paths[:, background] = regions.geodesic(starts)
+    lines[:, background] = _straight(regions, border | known)
+    objectness = _depth(paths[:, background], slice(None), 0.9) - trust
+    scores = _nearness(paths) + _nearness(lines) + clues.against_background(objectness)
+    return Prior(scores, edge_strength=10)
+
+
+def _shared_prior(regions: Regions, appearance: Appearance, clues: Clues) -> Prior:
+    """With no background, a label lies near its strokes and looks like them."""
+    looks = appearance.scores(clues.seeds[:, None] == np.arange(clues.n_labels), balance=1)
+    paths, lines = (measure(regions, clues.seeds, clues.n_labels) for measure in (_paths, _lines))
+    return Prior(1.5 * _nearness(paths) + 0.7 * _nearness(lines) + 0.15 * looks, edge_strength=10)
+
+
+def border_owner(regions: Regions, appearance: Appearance, clues: Clues) -> int | None:
+    """The label that most of the border seems to have, if there is one."""
+    likeliest = _shared_prior(regions, appearance, clues).scores.argmax(axis=1)
+    owned = np.bincount(likeliest, regions.sides.sum(axis=0))
+    return int(owned.argmax()) if owned.max() > 0.65 * owned.sum() else None
+
+
+def _nearness_to(regions: Regions, seeds: NDArray[np.int16], count: int) -> Floats:
+    return _nearness(_paths(regions, seeds, count)) + _nearness(_lines(regions, seeds, count))
+
+
+def _paths(regions: Regions, seeds: NDArray[np.int16], count: int) -> Floats:
+    return np.transpose([regions.geodesic(_starts(seeds == label)) for label in range(count)])
+
+
+def _lines(regions: Regions, seeds: NDArray[np.int16], count: int) -> Floats:
+    return np.transpose([_straight(regions, seeds == label) for label in range(count)])
+
+
+def _straight(regions: Regions, targets: Mask) -> Floats:
+    squares = squared_distances(regions.centres[targets], regions.centres)
+    distances: Floats = np.sqrt(squares.min(axis=0, initial=_FAR**2))
+    return distances
+
+
+def _nearness(distances: Floats) -> Floats:
+    """From distances (region, label): ½ on a label's own strokes, and −½ on a rival's."""
+    nearest, second = np.sort(distances, axis=1)[:, :2].T[..., None]
+    rival = np.where(distances == nearest, second, nearest)
+    nearness: Floats = (rival - distances) / (rival + distances + 1e-6) / 2
+    return nearness
