@@ -3,5 +3,6 @@
 from typing import Literal
 
 Method = Literal["nonlocal", "dictionary", "tv"]
+Penalty = Literal["structured", "l1"]
 Quality = Literal["fast", "balanced"]
 Variation = Literal["isotropic", "anisotropic", "tgv"]
