@@ -63,19 +63,22 @@ def race(axes, rng):
         print(
             f"{name}: {errors[reached]:.0e} after {reached + 1} iterations, {times[reached]:.1f} ms"
         )
-    axes.set(xlabel="milliseconds", ylabel="objective / minimum − 1", ylim=(1e-9, 10))
+    axes.set(
+        xlabel="milliseconds", ylabel="objective / minimum − 1", xlim=(0.1, 30_000), ylim=(1e-9, 10)
+    )
     axes.set_title("A tree of 511 variables")
-    axes.legend()
+    axes.legend(loc="lower right", fontsize="small")
 
 
 def recover(panels, rng, trials=5):
     """A diamond on a grid from 100 noisy measurements; each penalty gets its best weight."""
     down, across = np.indices((SIDE, SIDE))
     support = (abs(down - 8) + abs(across - 11) <= 4).ravel()
+    diamonds = prox.groups.diamonds((SIDE, SIDE))
     penalties = {
         "ℓ1": prox.L1(),
         "ℓ1 + 3×3 windows": prox.WithL1(prox.WindowLinf(shape=(SIDE, SIDE)), 1),
-        "diamonds": prox.OverlappingL2(prox.groups.diamonds((SIDE, SIDE))),
+        "diamonds": prox.OverlappingL2(diamonds, [len(group) ** -2.0 for group in diamonds]),
     }
     mistakes, pictures = {name: [] for name in penalties}, {}
     for _ in range(trials):
@@ -84,9 +87,9 @@ def recover(panels, rng, trials=5):
         y = design @ truth + 0.02 * rng.normal(size=100)
         pictures.setdefault("truth", truth)
         for name, penalty in penalties.items():
-            path = prox.regularization_path(design, y, penalty, n_weights=8, tol=1e-3)
+            path = prox.regularization_path(design, y, penalty, n_weights=8, ratio=1e-3, tol=1e-2)
             x = min((fit.x for _, fit in path), key=lambda x: np.linalg.norm(x - truth))
-            mistakes[name].append(np.count_nonzero((np.abs(x) > 0.2) != support))
+            mistakes[name].append(int(np.sum((np.abs(x) > 0.2) != support)))
             pictures.setdefault(name, x)
     for panel, (name, x) in zip(panels, pictures.items(), strict=True):
         panel.imshow(np.abs(x).reshape(SIDE, SIDE), cmap="gray_r", vmin=0, vmax=1)

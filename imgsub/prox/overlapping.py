@@ -19,7 +19,11 @@ from imgsub.runtime.simd import at, put
 
 # Values that a kernel visits before it returns to Python.
 _WORK_A_CALL = 2**25
-_SWEEPS_A_GAP = 4
+_SWEEPS_A_GAP, _MOMENTUM_DELAY = 4, 4
+# Most vectors converge quickly, so these first sweeps aim at this share of the tolerance.
+_CHEAP_SWEEPS, _POLISH = 200, 1e-8
+# A vector's scores. The age counts from the last sweep that made the dual worse.
+_OBJECTIVE, _GAP, _SWEEPS, _AGE = range(4)
 
 
 class OverlappingLinf(SumOfNorms):
@@ -74,8 +78,8 @@ def _implications(size: int, tails: Indices, heads: Indices) -> GraphEdges:
 class OverlappingL2(SumOfNorms):
     """``Σ weights[g]·‖x[groups[g]]‖₂`` for any lists of variables.
 
-    The prox ascends its dual one group at a time, until each vector's gap is at most `tol` × its
-    objective. It warns after `max_iter` sweeps. `dual_norm` is an upper bound only.
+    The prox ascends its dual one group at a time, with momentum, until each vector's gap is at
+    most `tol` × its objective. It warns after `max_iter` sweeps. `dual_norm` is an upper bound.
 
     >>> OverlappingL2([[0, 1], [1]]).prox([3, 5], 1).round(4)
     array([2.4, 3.2])
@@ -88,7 +92,7 @@ class OverlappingL2(SumOfNorms):
         groups: Iterable[ArrayLike],
         weights: ArrayLike = 1.0,
         *,
-        tol: float = 1e-10,
+        tol: float = 1e-7,
         max_iter: int = 20_000,
     ) -> None:
         super().__init__(groups, weights)
@@ -120,18 +124,18 @@ class OverlappingL2(SumOfNorms):
         y = rows.astype(float)
         left, cleared = y.copy(), y.copy()
         duals = np.zeros((len(y), len(self._groups.members)))
-        scores = np.zeros((len(y), 3))  # objective, gap, sweeps
-        scores[:, 1] = np.inf
+        scores = np.zeros((len(y), 4))
+        scores[:, _GAP] = np.inf
+        state = (y, left, left.copy(), cleared, duals, duals.copy(), scores)
         is_zero = np.zeros(len(self._order), np.uint8)
         limit, converged = 0, False
         while not converged and limit < self.max_iter:
             limit = min(limit + _WORK_A_CALL // (duals.size + y.size) + 1, self.max_iter)
-            state = (y, left, cleared, duals, scores)
             _ascend_rows(state, self._groups, self._order, step, self.tol, limit, is_zero)
-            converged = bool((scores[:, 1] <= self.tol * scores[:, 0]).all())
+            converged = bool((scores[:, _GAP] <= self.tol * scores[:, _OBJECTIVE]).all())
         out[...] = cleared
-        objective, gap = scores[:, :2].sum(axis=0).tolist()
-        return Result(left, objective, gap, int(scores[:, 2].max()), converged)
+        objective, gap = scores[:, [_OBJECTIVE, _GAP]].sum(axis=0).tolist()
+        return Result(left, objective, gap, int(scores[:, _SWEEPS].max()), converged)
 
 
 @jit
@@ -144,18 +148,38 @@ def _ascend_rows(
     limit: int,
     is_zero: Any,
 ) -> None:
-    y, left, cleared, duals, scores = state
+    y, left, last_left, cleared, duals, last_duals, scores = state
     for row in range(len(y)):
-        while scores[row, 1] > tol * scores[row, 0] and scores[row, 2] < limit:
+        score = scores[row]
+        while score[_SWEEPS] < limit:
+            goal = tol * _POLISH if score[_SWEEPS] < _CHEAP_SWEEPS else tol
+            if score[_GAP] <= goal * score[_OBJECTIVE]:
+                break
+            momentum = score[_AGE] / (score[_AGE] + _MOMENTUM_DELAY)
+            _extrapolate(left[row], last_left[row], momentum)
+            _extrapolate(duals[row], last_duals[row], momentum)
             for group in order:
                 share = _project(left[row], duals[row], groups, group, step)
                 # Groups that are zero only together approach it without end. The gap checks this.
-                is_zero[group] = (1 - share) ** 2 <= tol / 100
-            if scores[row, 2] % _SWEEPS_A_GAP == 0 or scores[row, 2] == limit - 1:
-                scores[row, 0], scores[row, 1] = _certify(
+                is_zero[group] = (1 - share) ** 2 <= tol * _POLISH / 10
+            rise = 0.0
+            for index in range(left.shape[1]):
+                now, before = at(left, (row, index)), at(last_left, (row, index))
+                rise += (now - before) * (now + before)
+            score[_AGE] = score[_AGE] + 1 if rise < 0 else 0
+            if score[_SWEEPS] % _SWEEPS_A_GAP == 0 or score[_SWEEPS] == limit - 1:
+                score[_OBJECTIVE], score[_GAP] = _certify(
                     y[row], left[row], cleared[row], duals[row], groups, step, is_zero
                 )
-            scores[row, 2] += 1
+            score[_SWEEPS] += 1
+
+
+@inline
+def _extrapolate(values: Floats, last: Floats, momentum: float) -> None:
+    for index in range(len(values)):
+        value = at(values, index)
+        put(values, index, value + momentum * (value - at(last, index)))
+        put(last, index, value)
 
 
 @inline

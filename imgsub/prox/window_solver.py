@@ -1,5 +1,7 @@
 """The prox of overlapping ℓ∞ windows for a stream of frames, each started from the last."""
 
+import math
+
 import numpy as np
 
 from imgsub.prox import window_sweeps as kernels
@@ -24,6 +26,9 @@ _PIXELS_A_BAND = 2**17
 _UNDAMPED_SWEEPS, _DAMPING, _MOMENTUM_DELAY = 16, 0.8, 5
 # One window may have this many times the relative gap of the whole.
 _WORST_WINDOW = 10
+# Old momentum magnifies rounding. It is dropped when the gap rises by this factor, but only after
+# wide plateaus have had time to settle: without it they would hide their errors from the gap.
+_YOUNG, _SETBACK = 500, 1.1
 
 
 class WindowSolver:
@@ -84,17 +89,21 @@ class WindowSolver:
         """
         tol, max_iter = non_negative("tol", tol), whole_number("max_iter", max_iter, 1)
         planes, done = self._begin(planes, step), 0
-        quiet = tol * self._step
+        quiet, age, least_gap = tol * self._step, 0, math.inf
         while True:
-            stop = min(done + 4 + int(1.5 * done**0.5), max_iter)
-            is_asleep = not self._sweep(range(done, stop), quiet)
-            x, done = self._estimate(planes), stop
+            count = min(4 + int(1.5 * age**0.5), max_iter - done)
+            is_asleep = not self._sweep(range(age, age + count), quiet)
+            x, done, age = self._estimate(planes), done + count, age + count
             objective, gap, worst = kernels.measure(self._state, self._step)
             converged = gap <= tol * objective and worst <= _WORST_WINDOW * tol
             if converged or done == max_iter:
                 return Result(x, objective, gap, done, converged)
             if is_asleep:
                 quiet /= 4
+            least_gap = min(least_gap, gap)
+            if gap > _SETBACK * least_gap and age > _YOUNG + max(self.shape) // 2:
+                kernels.restart(self._state, 1.0)
+                age, least_gap = 0, math.inf
             self._wake()
 
     def _begin(self, planes: Singles, step: float) -> Singles:

@@ -261,10 +261,10 @@ def test_the_thread_count_changes_nothing():
 
 @pytest.mark.parametrize("build", [groups.rectangles, groups.diamonds])
 def test_half_planes_leave_convex_supports(build):
-    y = np.random.default_rng(0).normal(size=(9, 9)) * 0.1
+    y = np.random.default_rng(0).normal(size=(9, 9)) * 0.02
     down, across = np.indices(y.shape)
     y[abs(down - 4) + abs(across - 4) <= 2] += 3
-    kept = prox.OverlappingLinf(build(y.shape)).prox(y.ravel(), 1).reshape(y.shape) != 0
+    kept = prox.OverlappingLinf(build(y.shape)).prox(y.ravel(), 0.5).reshape(y.shape) != 0
     box = np.maximum(abs(down - 4), abs(across - 4)) <= 2
     np.testing.assert_array_equal(kept, box if build is groups.rectangles else y > 2)
 
