@@ -8,7 +8,16 @@ docs/benchmarks.md describes the folder and the protocol.
 import argparse
 from pathlib import Path
 
-from benchmarks import classes, commands, cuts, denoising, penalties, sparse, variation
+from benchmarks import (
+    classes,
+    commands,
+    cuts,
+    denoising,
+    penalties,
+    segmentation,
+    sparse,
+    variation,
+)
 from benchmarks.harness import Row, Setup
 
 SUITES = {
@@ -25,6 +34,8 @@ SUITES = {
     "fista": penalties.solvers,
     "cuts": cuts.cold,
     "strokes": cuts.strokes,
+    "segment": segmentation.photographs,
+    "segment-large": segmentation.large,
     "classes": classes.against_otsu,
     "command": commands.whole_command,
     "large": commands.large,

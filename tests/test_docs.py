@@ -4,7 +4,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *(f"docs/{n}.md" for n in ("sparse", "chains", "cuts", "total-variation"))]
+PAGES = [
+    "README.md",
+    "docs/segmentation.md",
+    *(f"docs/{n}.md" for n in ("sparse", "chains", "cuts", "total-variation")),
+]
+PAGES += ["docs/penalties.md", "docs/solvers.md"]
 
 
 @pytest.mark.filterwarnings("error::imgsub.runtime.checks.ConvergenceWarning")

@@ -33,6 +33,13 @@ def _python(*arguments: object, **variables: str) -> str:
     return subprocess.check_output(command, env=os.environ | variables, text=True)
 
 
+def peak_memory(setup: Setup, *arguments: object) -> Score:
+    """The memory and time of a whole command."""
+    command = "-c", WITH_PEAK_MEMORY, *arguments, "--force", "--quiet"
+    kilobytes, seconds = setup.timed(_python, *command)
+    return Score(f"{int(kilobytes) * 1024 / 1e9:.2f} GB", seconds)
+
+
 def whole_command(setup: Setup) -> Iterator[Row]:
     noisy = with_noise([max(setup.pictures("set12"), key=np.size)], 25)[0]
     with TemporaryDirectory() as folder:
@@ -56,10 +63,8 @@ def large(setup: Setup) -> Iterator[Row]:
             Image.fromarray(extended[:height, :width]).save(path, quality=95)
             variants = ["--quality=balanced", "--quality=fast", "--method=tv"]
             for variant in variants if height == 3000 else variants[:1]:
-                arguments = "denoise", path, "--force", "--quiet", variant
-                kilobytes, seconds = setup.timed(_python, "-c", WITH_PEAK_MEMORY, *arguments)
                 work = f"Whole command, {height * width / 1e6:.0f}-megapixel JPEG, `{variant}`"
-                yield Row(work, Score(f"{int(kilobytes) * 1024 / 1e9:.2f} GB", seconds))
+                yield Row(work, peak_memory(setup, "denoise", path, variant))
 
 
 def formats(setup: Setup) -> Iterator[Row]:

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.ndimage import gaussian_filter
 
 from imgsub import set_threads
-from imgsub.pipelines.segment import classes_cuts
+from imgsub.pipelines.segment.classes import cuts as classes_cuts
 from imgsub.pipelines.segment.classes import label_volume, split_classes
 
 

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.ndimage import binary_dilation, binary_erosion, gaussian_filter
 
 from imgsub import set_threads
-from imgsub.pipelines.segment import matting
+from imgsub.pipelines.segment.matting import api as matting
 from imgsub.pipelines.segment.matting import cut_out
 
 RED, GREEN = np.array([0.8, 0.2, 0.15]), np.array([0.1, 0.7, 0.25])

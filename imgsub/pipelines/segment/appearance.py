@@ -7,7 +7,7 @@ from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import LANES, bits, count_bits, full, load, round_up, store
 
-_TEXTURE_WEIGHT = 10
+_TEXTURE_WEIGHT = 20
 # A region's kernel is as wide as the distance to this many others, plus a floor.
 _NEIGHBOURS, _NARROWEST = 10, 3
 # Regions this near, in picture widths, count up to twice.

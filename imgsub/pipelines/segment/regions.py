@@ -10,11 +10,13 @@ from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at, put
 
-_COUNT = 1000
+_COUNT = 1200
 _PALETTE_SIZE = 96
 _PALETTE_BLUR = 5
 # Contrast below this share of the mean is texture, which paths cross almost freely.
-_FREE_CONTRAST, _STEP = 0.7, 0.05
+_FREE_CONTRAST = 0.7
+# An even patch: the contrast within it, and the mean cut weight of its outline.
+_EVEN, _WALLED = 1.5, 0.08
 
 
 def squared_distances(first: Floats, second: Floats) -> Floats:
@@ -76,7 +78,7 @@ class Regions:
         self.borders = paired_edges(self.count, first, second, lengths / (1.3 * self.width))
         contrast = self._contrast(first, second, steps / lengths)
         self._contrasts = paired_edges(self.count, first, second, contrast).weights
-        self._path_lengths = np.maximum(self._contrasts - _FREE_CONTRAST, 0) + _STEP
+        self._walls = np.maximum(self._contrasts - _FREE_CONTRAST, 0)
 
     def _contrast(self, first: Indices, second: Indices, steps: Floats) -> Floats:
         """How unlike neighbours are across their border, in histogram and in texture; mean 1."""
@@ -98,11 +100,28 @@ class Regions:
         shares: Floats = np.bincount(self.index[mask], minlength=self.count) / self.pixels
         return shares
 
-    def geodesic(self, starts: Floats) -> Floats:
-        """The least contrast to cross from any region, given what it costs to start at each."""
+    def geodesic(self, starts: Floats, step: float = 0.05) -> Floats:
+        """The cheapest path to each region: its start's cost, contrast crossed, and steps."""
         distances = starts.astype(float)
-        _relax(self.borders, self._path_lengths, distances)
+        _relax(self.borders, self._walls + step, distances)
         return distances
+
+    def enclosed(self, starts: Mask, free: Mask) -> Mask:
+        """The even patch of `free` regions round `starts`, if it is walled all round."""
+        edges = self.cut_weights(1)
+        distances = self.geodesic(np.where(starts, 0, np.inf), step=0.003)
+        order = np.where(free, distances, np.inf).argsort(kind="stable")
+        ranks = order.argsort()
+        # What each region adds to the outline of those before it.
+        sign = np.where(ranks[edges.heads] > ranks[edges.tails], 1, -1)
+        leaks, lengths = (
+            np.bincount(ranks[edges.tails], sign * weights, self.count).cumsum()
+            for weights in (edges.weights, self.borders.weights)
+        )
+        size = min((free & (distances < _EVEN)).sum(), self.count // 3)
+        leakiness = np.r_[_WALLED, leaks[:size] / (lengths[:size] + 1e-9)]
+        patch: Mask = ranks < leakiness.argmin()
+        return patch
 
     def pieces(self, labels: NDArray[np.generic]) -> NDArray[np.intp]:
         """For each region, the first region of the connected piece of its label."""

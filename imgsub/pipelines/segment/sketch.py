@@ -12,6 +12,7 @@ from imgsub.pipelines.segment.regions import Regions
 from imgsub.runtime.checks import Floats
 
 _ROUNDS = 4
+_OVERRULING = 8
 _VOTE_WEIGHT = 2
 # How much contrast a new stroke crosses before its pull fades, and that pull.
 _STROKE_REACH, _STROKE_PULL = 0.35, 2
@@ -131,6 +132,11 @@ class Sketch:
         self._expected += claim * (
             _STROKE_PULL * self._one_hot[label] - _VOTE_WEIGHT * self._shares
         )
+        # A stroke on an even, walled patch means all of it, even against the colour models.
+        patch = regions.enclosed(
+            corrected, corrected | (forced == UNMARKED) & (self.labels != label)
+        )
+        self._expected[patch, label] = self._expected[patch].max(axis=1) + _OVERRULING
         shares = self._shares + claim * (self._one_hot[label] - self._shares)
         proposed = self._cut(self._costs(self._scores(self._plain, shares) + self._expected))
         gained = (proposed == label) & (self.labels != label)

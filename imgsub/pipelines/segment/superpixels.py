@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.pipelines.segment.colours import grain
+from imgsub.pipelines.segment.colours import grain, squared_step
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import LANES, at, load, minimum, put, select, store
@@ -13,6 +13,7 @@ Indices = NDArray[np.int32]
 # The colour difference that weighs as much as one superpixel's width.
 _COMPACTNESS = 12
 _ROUNDS = 4
+_NEW, _ASIDE = -1, -2
 
 
 def superpixels(colours: Floats, width: float) -> tuple[Indices, int]:
@@ -35,9 +36,11 @@ def superpixels(colours: Floats, width: float) -> tuple[Indices, int]:
         sums = np.zeros((down * along, len(points) + 1), np.float32)
         _add_up(points, nearest, columns, 2 if width > 5 else 1, sums)
         _assign(points, sums, scale, round(width), np.full_like(nearest, np.inf), nearest)
-    index = np.full((rows, columns), -1, np.int32)
+    index = np.full((rows, columns), _NEW, np.int32)
     queue = np.empty((rows * columns, 2), np.int32)
-    return index, _connect(nearest, int(width**2 / 6), queue, index)
+    count = _connect(colours, nearest, int(width**2 / 6) + 1, 0, queue, index)
+    np.maximum(index, _NEW, out=index)
+    return index, _connect(colours, nearest, 0, count, queue, index)
 
 
 @jit
@@ -82,16 +85,22 @@ def _assign(
 
 
 @jit
-def _connect(nearest: Floats, smallest: int, queue: Indices, index: Indices) -> int:
-    """Number the connected pieces; one under the `smallest` size joins an earlier neighbour."""
+def _connect(
+    colours: Floats, nearest: Floats, smallest: int, count: int, queue: Indices, index: Indices
+) -> int:
+    """Number the new connected pieces from `count`, and return the next number.
+
+    Pieces under the `smallest` size are set aside. If that is 0, pieces join the neighbour most
+    like them instead.
+    """
     rows, columns = index.shape
-    count = 0
     for row in range(rows):
         for column in range(columns):
-            if at(index, (row, column)) >= 0:
+            if at(index, (row, column)) != _NEW:
                 continue
-            centre, size, done, neighbour = nearest[row, column], 1, 0, -1
+            centre, size, done = nearest[row, column], 1, 0
             queue[0, 0], queue[0, 1], index[row, column] = row, column, count
+            number, least = count, np.float32(np.inf)
             while done < size:
                 y, x = at(queue, (done, 0)), at(queue, (done, 1))
                 done += 1
@@ -99,16 +108,18 @@ def _connect(nearest: Floats, smallest: int, queue: Indices, index: Indices) -> 
                     v, u = y + (way == 0) - (way == 1), x + (way == 2) - (way == 3)
                     if 0 <= v < rows and 0 <= u < columns:
                         theirs = at(index, (v, u))
-                        if theirs < 0 and at(nearest, (v, u)) == centre:
+                        if theirs == _NEW and at(nearest, (v, u)) == centre:
                             put(index, (v, u), count)
                             put(queue, (size, 0), v)
                             put(queue, (size, 1), u)
                             size += 1
-                        elif 0 <= theirs < count:
-                            neighbour = theirs
-            if size < smallest and neighbour >= 0:
-                for member in range(size):
-                    index[queue[member, 0], queue[member, 1]] = neighbour
-            else:
-                count += 1
+                        elif not smallest and 0 <= theirs < count:
+                            step = squared_step(colours, row, column, v, u)
+                            if step < least:
+                                number, least = theirs, step
+            if size < smallest:
+                number = _ASIDE
+            for member in range(size if number != count else 0):
+                index[queue[member, 0], queue[member, 1]] = number
+            count += number == count
     return count

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from imgsub.patches.tiles import Tile, tiles
 from imgsub.pipelines.layout import ChannelAxis, channels_first
-from imgsub.pipelines.segment.matting_alpha import unmix
-from imgsub.pipelines.segment.matting_band import Widths, outline_of
+from imgsub.pipelines.segment.matting.alpha import unmix
+from imgsub.pipelines.segment.matting.band import Widths, outline_of
 from imgsub.pipelines.values import Units
 from imgsub.runtime.checks import Floats, real_array
 from imgsub.runtime.simd import round_up

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.network import Doubles
-from imgsub.pipelines.segment.classes_clusters import Histogram, distances, least_gap
-from imgsub.pipelines.segment.classes_windows import Points, Volume
+from imgsub.pipelines.segment.classes.clusters import Histogram, distances, least_gap
+from imgsub.pipelines.segment.classes.windows import Points, Volume
 
 _WIDTHS, _LARGEST_WINDOW = (1, 2, 4, 6, 8, 12, 16, 24), 2000
 # Gaps between means in deviations: enough to stop looking, and too much for a halved Gaussian.

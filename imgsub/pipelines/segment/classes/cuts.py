@@ -14,9 +14,9 @@ from imgsub.cuts.edges import grid_edges, whole
 from imgsub.cuts.expansion import grid_labels
 from imgsub.cuts.network import Doubles
 from imgsub.patches.tiles import Tile, tiles
-from imgsub.pipelines.segment.classes_clusters import least_gap
-from imgsub.pipelines.segment.classes_models import Models
-from imgsub.pipelines.segment.classes_windows import Volume
+from imgsub.pipelines.segment.classes.clusters import least_gap
+from imgsub.pipelines.segment.classes.models import Models
+from imgsub.pipelines.segment.classes.windows import Volume
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.progress import Progress, stages

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from imgsub.pipelines.segment.matting_band import Band, Indices
+from imgsub.pipelines.segment.matting.band import Band, Indices
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 

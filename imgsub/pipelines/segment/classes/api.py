@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgsub.pipelines.segment.classes_cuts import MAX_CLASSES, NO_DATA, Classes, Marks, cut_classes
-from imgsub.pipelines.segment.classes_models import find_models, marked_models
-from imgsub.pipelines.segment.classes_nearness import share_out
-from imgsub.pipelines.segment.classes_windows import Points, Volume
+from imgsub.pipelines.segment.classes.cuts import MAX_CLASSES, NO_DATA, Classes, Marks, cut_classes
+from imgsub.pipelines.segment.classes.models import find_models, marked_models
+from imgsub.pipelines.segment.classes.nearness import share_out
+from imgsub.pipelines.segment.classes.windows import Points, Volume
 from imgsub.runtime.checks import non_negative, real_array, whole_number
 from imgsub.runtime.progress import Progress, ignore, stages
 

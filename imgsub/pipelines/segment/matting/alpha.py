@@ -11,8 +11,8 @@ import numpy as np
 
 from imgsub.cuts.edges import Mask
 from imgsub.patches.pyramid import halve
-from imgsub.pipelines.segment.matting_band import Band, Widths, bilinear
-from imgsub.pipelines.segment.matting_laplacian import follow_colours
+from imgsub.pipelines.segment.matting.band import Band, Widths, bilinear
+from imgsub.pipelines.segment.matting.laplacian import follow_colours
 from imgsub.runtime.checks import Floats
 
 # Alpha this near to 0 or 1 is noise.
@@ -94,7 +94,7 @@ def _estimate(band: Band, sides: _Sides, prior: _Belief | None) -> _Belief:
     # The variance of `mixed`, overstated towards the rims, where the mask is surely right.
     outward = np.minimum(band.depth / band.radius, 1)
     texture = np.where(band.inside, front[-1], back[-1])
-    doubt = np.minimum(2 * outward * band.smooth(texture + misfit) / contrast, 1)
+    doubt = np.minimum(2 * outward * band.smooth(texture + misfit), contrast) / contrast
 
     hard, free = band.inside.astype(np.float32), usable & ~band.fixed
     start = 0.5 * (hard + band.smooth(hard))
