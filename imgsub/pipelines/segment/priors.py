@@ -94,6 +94,26 @@ def _box_prior(regions: Regions, appearance: Appearance, clues: Clues) -> Prior:
     return Prior(scores, edge_strength=6, least_piece=0.2)
 
 
+def tightness(regions: Regions, clues: Clues, labels: NDArray[np.generic]) -> Floats:
+    """Up to 1 where the object would go on, if it came equally near to each side of the box."""
+    pull, points = np.zeros(regions.count), regions.centres[labels != clues.background]
+    if not len(points):
+        return np.minimum(pull, 1)
+    (low, high), width = clues.corners, regions.width / regions.unit
+    gaps = np.array([points.min(axis=0) - low, high - points.max(axis=0)])
+    usual = np.sort(gaps.ravel())[1]
+    for side, axis in np.ndindex(2, 2):
+        outward, missing = 2 * side - 1, gaps[side, axis] - usual
+        if 1.5 * width < missing < 0.3 * (high - low)[axis]:
+            heights = outward * points[:, axis]
+            tip = points[heights > heights.max() - width / 2].mean(axis=0)
+            offsets = regions.centres - tip
+            ahead = outward * offsets[:, axis]
+            spread = np.exp(-np.minimum((offsets[:, 1 - axis] / missing) ** 2, 30))
+            pull += spread * (ahead > 0) * (ahead < missing + width / 2)
+    return np.minimum(pull, 1)
+
+
 def _background_trust(regions: Regions, known: Mask) -> Floats:
     """1 where the background is `known`, and up to 1 on the picture's border."""
     # A colour that is much rarer on the border than overall is a subject cut off by the frame.

@@ -7,7 +7,14 @@ from imgsub.cuts import GraphFlow, graph_labels
 from imgsub.cuts.edges import GraphEdges, Mask
 from imgsub.cuts.expansion import Labels
 from imgsub.pipelines.segment.appearance import Appearance
-from imgsub.pipelines.segment.priors import UNMARKED, Clues, border_owner, off_centre, prior_for
+from imgsub.pipelines.segment.priors import (
+    UNMARKED,
+    Clues,
+    border_owner,
+    off_centre,
+    prior_for,
+    tightness,
+)
 from imgsub.pipelines.segment.regions import Regions
 from imgsub.runtime.checks import Floats
 
@@ -62,13 +69,21 @@ class Sketch:
         # Each trial finds a local optimum. Their vote is steadier than any one of them.
         trials = [
             self._trial(appearance, Cutter(regions.cut_weights(strength * factor)), bias)
-            for appearance, factor in ((plain, 1.3), (by_hue, 0.8))
+            for appearance, factor in ((plain, 1.6), (plain, 0.6), (by_hue, 1))
             for bias in ((0,) if clues.background is None else (-0.4, 0, 0.4))
         ]
         merits = _softmax(np.array([[self._merit(labels) for labels in trials]]))[0]
         self._shares = np.tensordot(merits, self._one_hot[trials], 1)
+        self._follow_vote()
+        if clues.has_box and clues.n_labels == 2:
+            shortfall = tightness(regions, clues, self.labels)[:, None]
+            self._shares += shortfall * ((np.arange(2) != clues.background) - self._shares)
+            self._follow_vote()
+
+    def _follow_vote(self) -> None:
         self._expected = self._prior.scores + _VOTE_WEIGHT * self._shares
-        self.labels = self._objects(self._cut, self._scores(plain, self._shares) + self._expected)
+        scores = self._scores(self._plain, self._shares) + self._expected
+        self.labels: Labels = self._objects(self._cut, scores)
 
     def _scores(self, appearance: Appearance, shares: Floats) -> Floats:
         forced = self._clues.forced
