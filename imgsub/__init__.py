@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from imgsub import chains, cuts, prox, sparse
+    from imgsub.files.frames import read_frames
+    from imgsub.files.models import load_background, save_background
     from imgsub.pipelines.denoise import denoise, denoise_with_report, estimate_noise
     from imgsub.pipelines.segment import Segmenter, cut_out, segment
     from imgsub.runtime.threads import set_threads
@@ -21,7 +23,10 @@ __all__ = [
     "denoise",
     "denoise_with_report",
     "estimate_noise",
+    "load_background",
     "prox",
+    "read_frames",
+    "save_background",
     "segment",
     "set_threads",
     "sparse",
@@ -34,6 +39,9 @@ _HOMES = {
     "denoise": "pipelines.denoise",
     "denoise_with_report": "pipelines.denoise",
     "estimate_noise": "pipelines.denoise",
+    "load_background": "files.models",
+    "read_frames": "files.frames",
+    "save_background": "files.models",
     "segment": "pipelines.segment",
     "set_threads": "runtime.threads",
 }

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import imgsub
+from imgsub.cli.background import background
 from imgsub.cli.console import complain
 from imgsub.cli.denoise import denoise
 from imgsub.cli.segment import segment
@@ -19,6 +20,7 @@ _INTERRUPTED = 130
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(denoise)
 app.command()(segment)
+app.command()(background)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,10 +1,8 @@
 """Run a command over many files: where each result goes, and what is reported."""
 
 import os
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ import typer
 
 from imgsub.cli import console
 from imgsub.cli.naming import distinct_stems, stem_of
+from imgsub.cli.targets import cause_of, check_writable, identity_of, writing
 from imgsub.files import Picture, lossless_format, output_format, read_picture, write_picture
 from imgsub.files.folders import list_pictures
 from imgsub.files.formats import SUFFIXES
@@ -46,7 +45,7 @@ class Batch:
     ) -> None:
         self._label, self._force = label, force
         self._earlier = tuple(f"_{ending}" for ending in earlier)
-        self._hints = [_identity(hints)] if hints else []
+        self._hints = [identity_of(hints)] if hints else []
         self._failures: dict[Path, OSError | ValueError] = {}
         found = (source for path in inputs for source in self._expand(path))
         self._sources = list({path.absolute(): path for path in found}.values())
@@ -56,7 +55,7 @@ class Batch:
             self._set_output(output, several=self._sources != [inputs[0]])
         self._stems = distinct_stems(self._sources, self._folder)
         # Files that not even --force replaces, by identity, which sees through links and case.
-        self._protected = {_identity(source): "is an input" for source in self._sources}
+        self._protected = {identity_of(source): "is an input" for source in self._sources}
         self._protected |= dict.fromkeys(self._hints, "is an input")
         # The files of multi-file pictures, each with the input through which it was read.
         self._read_with: dict[tuple[int, int] | None, Path] = {}
@@ -71,7 +70,7 @@ class Batch:
         records: list[dict[str, Any]] = []
         try:
             for number, source in enumerate(self._sources, 1):
-                if whole := self._read_with.get(_identity(source)):
+                if whole := self._read_with.get(identity_of(source)):
                     records.append({"input": str(source), "part_of": str(whole)})
                     if not quiet and not as_json:
                         console.say(f"{source}: read as part of {whole}")
@@ -83,8 +82,8 @@ class Batch:
                         raise self._failures[source]
                     outcome = process(source, source.name + count)
                 except (OSError, ValueError, MemoryError) as error:
-                    console.complain(f"{source}: {_cause(error)}")
-                    records.append({"input": str(source), "error": _cause(error)})
+                    console.complain(f"{source}: {cause_of(error)}")
+                    records.append({"input": str(source), "error": cause_of(error)})
                     continue
                 seconds = round(time.perf_counter() - start, 3)
                 record = {"input": str(source), "output": str(outcome.output), "seconds": seconds}
@@ -101,7 +100,7 @@ class Batch:
     def read(self, source: Path, *, axes: str | None) -> Picture:
         """Read an input. Other files that hold its planes count as that input from now on."""
         picture = read_picture(source, axes=axes)
-        for identity in filter(None, map(_identity, picture.metadata.member_files)):
+        for identity in filter(None, map(identity_of, picture.metadata.member_files)):
             self._read_with[identity] = source
             self._protected[identity] = "is an input"
         return picture
@@ -111,7 +110,7 @@ class Batch:
         target = self._file or self._default_target(source, picture)
         format = output_format(target)
         format.fit(picture)
-        self._check_writable(target)
+        check_writable(target, self._protected, force=self._force)
         if lost := format.metadata_lost(picture):
             console.complain(f"warning: {target}: {format.name} cannot keep the {', '.join(lost)}")
         return target
@@ -119,20 +118,22 @@ class Batch:
     def companion_of(self, target: Path, label: str) -> Path:
         """A writable path for a PNG picture that goes with `target`."""
         companion = target.with_name(f"{stem_of(target)}_{label}.png")
-        self._check_writable(companion)
+        check_writable(companion, self._protected, force=self._force)
         return companion
 
     def write(self, target: Path, picture: Picture) -> None:
-        with _writing(target):
+        with writing(target):
             write_picture(target, picture, overwrite=self._force)
-        self._protected[_identity(target)] = "was just written for another input"
+        self._protected[identity_of(target)] = "was just written for another input"
 
     def _expand(self, path: Path) -> list[Path]:
         """A folder's pictures less our earlier outputs; otherwise the path itself."""
         try:
             if not path.is_dir():
                 return [path]
-            pictures = [file for file in list_pictures(path) if _identity(file) not in self._hints]
+            pictures = [
+                file for file in list_pictures(path) if identity_of(file) not in self._hints
+            ]
             if found := [file for file in pictures if not stem_of(file).endswith(self._earlier)]:
                 return found
             raise ValueError("the folder holds no pictures, earlier outputs aside")
@@ -153,7 +154,7 @@ class Batch:
                 output_format(path)
                 self._file = path
         except (OSError, ValueError) as error:
-            raise typer.BadParameter(_cause(error), param_hint="'-o'") from error
+            raise typer.BadParameter(cause_of(error), param_hint="'-o'") from error
 
     def _default_target(self, source: Path, picture: Picture) -> Path:
         stem, suffix = self._stems.get(source, source.stem), lossless_format(picture).suffixes[0]
@@ -161,39 +162,6 @@ class Batch:
             suffix = ".ome.tif"
         target = (self._folder or source.parent) / f"{stem}_{self._label}{suffix}"
         if self._folder:
-            with _writing(target):
+            with writing(target):
                 self._folder.mkdir(parents=True, exist_ok=True)
         return target
-
-    def _check_writable(self, target: Path) -> None:
-        with _writing(target):
-            if target.exists() or target.is_symlink():
-                if (identity := _identity(target)) and identity in self._protected:
-                    raise ValueError(f"{target} {self._protected[identity]}; choose another output")
-                if target.exists() and not target.is_file():
-                    raise ValueError(f"{target} exists and is not a file")
-                if not self._force:
-                    raise ValueError(f"{target} already exists; --force replaces it")
-            tempfile.TemporaryFile(dir=target.parent).close()
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_dev, status.st_ino
-    return None
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, MemoryError):
-        return "not enough memory"
-    return " ".join((getattr(error, "strerror", None) or str(error)).splitlines()).strip()
-
-
-@contextmanager
-def _writing(target: Path) -> Iterator[None]:
-    """Name the output in the system's errors, which would otherwise seem to be the input's."""
-    try:
-        yield
-    except OSError as error:
-        raise OSError(f"cannot write {target}: {_cause(error)}") from error

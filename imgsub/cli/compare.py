@@ -33,11 +33,18 @@ def side_by_side(before: Picture, after: Picture) -> Picture:
 def stretch(halves: list[NDArray[Any]]) -> list[NDArray[Any]]:
     """Map the first half's range to 0..255 in both: deep data rarely fills its type's range."""
     halves = [half.astype(np.result_type(half, np.float32)) for half in halves]
-    units = Units.of(halves[0])  # its range leaves out no-data markers that no tag declares
-    known = halves[0][
-        (np.float64(units.lowest) < halves[0]) & (halves[0] < np.float64(units.highest))
-    ]
+    low, high = shown_range(halves[0])
+    return [stretched(half, low, high) for half in halves]
+
+
+def shown_range(values: NDArray[Any]) -> tuple[float, float]:
+    """The values that become black and white."""
+    units = Units.of(values)  # its range leaves out no-data markers that no tag declares
+    known = values[(np.float64(units.lowest) < values) & (values < np.float64(units.highest))]
     low, high = np.percentile(known, _SHOWN_PERCENTILES).tolist() if known.size else (0, 1)
-    if low == high:
-        low, high = low - 1, high + 1
-    return [np.rint((half.clip(low, high) - low) / (high - low) * 255) for half in halves]
+    return (low - 1, high + 1) if low == high else (low, high)
+
+
+def stretched(values: NDArray[Any], low: float, high: float) -> NDArray[Any]:
+    """Floats from `low` to `high` as whole numbers from 0 to 255."""
+    return np.asarray(np.rint((values.clip(low, high) - low) / (high - low) * 255))

@@ -43,7 +43,7 @@ def calibration_options(tiff: TiffFile, page: TiffPage, n_pages: int) -> dict[st
     """Arguments for `TiffWriter.write` that restate the calibration; empty if there is none."""
     tags: list[Any] = [_copy(tag) for tag in page.tags if tag.name in _MAP_TAGS]
     options: dict[str, Any] = {}
-    kind = tiff.series[0].kind
+    kind = tiff.series[0].kind if tiff.is_ome or tiff.is_shaped else None  # slow if undeclared
     if kind == "ome":
         options = {"description": _single_file_ome(page.description, n_pages), "metadata": None}
     elif page.imagej_description:
@@ -76,14 +76,21 @@ def restated(
         pixels = next(ElementTree.fromstring(description).iterfind(".//{*}Pixels"))
         sizes: dict[str, Any] = {k: v for k, v in pixels.items() if k.startswith("PhysicalSize")}
         lengths = dict(zip(axes, shape, strict=True))
-        stored = (lengths.get("Z", 1), 1, 1, lengths["Y"], lengths["X"], lengths.get("S", 1))
+        stored = (
+            1 if axes[0] == "Y" else shape[0],
+            1,
+            1,
+            lengths["Y"],
+            lengths["X"],
+            lengths.get("S", 1),
+        )
         ome = tifffile.OmeXml(UUID=_NIL_UUID)
         ome.addimage(dtype, shape, stored, axes=axes, **sizes)
         kept |= {"description": ome.tostring(declaration=True).encode(), "metadata": None}
     elif description:
         lines = ["ImageJ=1.11a"]
-        if "Z" in axes:
-            lines += [f"images={shape[0]}", f"slices={shape[0]}"]
+        if planes := {"Z": "slices", "T": "frames"}.get(axes[0]):
+            lines += [f"images={shape[0]}", f"{planes}={shape[0]}"]
         lines += [
             line for line in description.split("\n") if line.split("=")[0] in _IMAGEJ_GEOMETRY
         ]

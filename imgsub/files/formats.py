@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -114,18 +116,25 @@ def read_picture(path: Path, *, axes: str | None = None) -> Picture:
     """
     format = format_of_content(path)
     reader = resolve_name(f"{__package__}.{format.reader}")
-    try:
+    with naming_damage(format.name):
         picture: Picture = reader(path)
-    except (UnsupportedFileError, MemoryError):
-        raise
-    except Exception as error:  # decoders raise a dozen unrelated types on damaged data
-        raise ValueError(
-            f"damaged, truncated or unsupported {format.name} file ({error})"
-        ) from error
     if axes is not None:
         picture = picture.with_axes(axes.upper())
     picture.check()
     return picture
+
+
+@contextmanager
+def naming_damage(format_name: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into a ValueError for the user."""
+    try:
+        yield
+    except (UnsupportedFileError, MemoryError):
+        raise
+    except Exception as error:  # decoders raise a dozen unrelated types on damaged data
+        raise ValueError(
+            f"damaged, truncated or unsupported {format_name} file ({error})"
+        ) from error
 
 
 def write_picture(path: Path, picture: Picture, *, overwrite: bool = False) -> None:

@@ -40,7 +40,7 @@ def label_picture(
     With `colours`, a PNG file shows them and holds the labels as palette indices.
     """
     axes = "ZYX"[-labels.ndim :]
-    metadata = _geometry(source, labels, axes)
+    metadata = geometry_of(source, labels, axes)
     if colours and labels.dtype == np.uint8:
         palette = (colours.get(index, (0, 0, 0)) for index in range(max(colours) + 1))
         metadata = replace(metadata, palette=b"".join(map(bytes, palette)))
@@ -50,7 +50,7 @@ def label_picture(
 def cutout_picture(samples: NDArray[Any], source: Picture) -> Picture:
     """(Y, X, colours + alpha) with the profile and EXIF of `source`."""
     kept = source.metadata
-    geometry = _geometry(source, samples, "YXS")
+    geometry = geometry_of(source, samples, "YXS")
     return Picture.from_plane(
         samples, replace(geometry, icc=kept.icc, exif=kept.exif, png_chunks=kept.png_chunks)
     )
@@ -82,7 +82,8 @@ def _spatial(picture: Picture, pixels: NDArray[Any]) -> NDArray[Any]:
     return moved.reshape(*moved.shape[: len(space)], math.prod(moved.shape[len(space) :]))
 
 
-def _geometry(source: Picture, samples: NDArray[Any], axes: str) -> Metadata:
+def geometry_of(source: Picture, samples: NDArray[Any], axes: str) -> Metadata:
+    """The metadata that places `samples` on the grid of `source`."""
     kept = source.metadata
     if not kept.calibrated:
         return Metadata(dpi=kept.dpi)

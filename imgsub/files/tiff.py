@@ -44,9 +44,9 @@ def read(path: Path) -> Picture:
             tiff_options=calibration,
             calibrated=bool(calibration),
             spacing=read_spacing(tiff, page) if calibration else {},
-            member_files=_member_files(tiff),
+            member_files=member_files(tiff),
         )
-        picture = _grey_or_rgb(Picture(samples, axes, metadata), page)
+        picture = grey_or_rgb(Picture(samples, axes, metadata), page)
         # Calibration refers to the stored rows and columns, so there the tag is carried instead.
         return picture if calibration else picture.upright(page.tags.valueof("Orientation", 1))
 
@@ -111,7 +111,7 @@ def _logged_errors_raised() -> Iterator[None]:
         raise tifffile.TiffFileError(handler.buffer[0].getMessage())
 
 
-def _member_files(tiff: TiffFile) -> frozenset[Path]:
+def member_files(tiff: TiffFile) -> frozenset[Path]:
     series = tiff.series[0]
     pages = series if series.is_multifile else ()
     return frozenset(Path(page.parent.filehandle.path) for page in pages if page is not None)
@@ -160,7 +160,7 @@ def _read_all_planes(tiff: TiffFile) -> tuple[NDArray[Any], str, TiffPage]:
     return np.stack([page.asarray() for page in pages]), "I" + first.axes, first
 
 
-def _grey_or_rgb(picture: Picture, page: TiffPage) -> Picture:
+def grey_or_rgb(picture: Picture, page: TiffPage) -> Picture:
     """Interpret the stored samples, and note their layout if they can be written back in it."""
     samples, axes, metadata = picture.samples, picture.axes, picture.metadata
     photometric, extras = page.photometric, tuple(page.extrasamples)

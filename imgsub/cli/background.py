@@ -1,0 +1,131 @@
+"""`imgsub background`."""
+
+import math
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imgsub.cli import options
+from imgsub.pipelines.options import Penalty, Quality
+
+_RATES = (Fraction(1, 1000), 1000)  # Matroska counts in milliseconds
+
+
+def _positive(value: float) -> float:
+    if not 0 < value < math.inf:
+        raise typer.BadParameter(f"{value} is not a finite number above 0.")
+    return value
+
+
+def background(
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="VIDEO|FOLDER|STACK",
+            readable=False,
+            help="A video or animated GIF, a folder of frames, or a TIFF or .npy stack.",
+        ),
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="The masks: a folder of PNG files, a lossless video (.mkv, .avi, .mp4, .mov) or "
+            "a .tif stack. Default: beside the input, and of its kind.",
+        ),
+    ] = None,
+    clean: Annotated[
+        Path | None,
+        typer.Option(
+            "--background",
+            metavar="FILE",
+            readable=False,
+            help="Also write the scene without its objects: a picture of the last frame's, or a "
+            "video.",
+        ),
+    ] = None,
+    overlay: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            readable=False,
+            help="Also write a video with the objects tinted (.mp4).",
+        ),
+    ] = None,
+    penalty: Annotated[
+        Penalty,
+        typer.Option(help="structured expects objects to be connected; l1 judges pixels alone."),
+    ] = "structured",
+    quality: Annotated[Quality, typer.Option(help="Trade quality for time.")] = "balanced",
+    sensitivity: Annotated[
+        float,
+        typer.Option(
+            metavar="K",
+            callback=_positive,
+            help="Above 1 finds fainter objects, below 1 gives fewer false ones.",
+        ),
+    ] = 1.0,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", exists=True, dir_okay=False, help="Start from a saved background model."
+        ),
+    ] = None,
+    save_model: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="Save the model at the end (.npz)."),
+    ] = None,
+    freeze: Annotated[
+        bool, typer.Option("--freeze", help="Use --model as it is, and learn nothing.")
+    ] = False,
+    fps: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RATE",
+            help="Frames a second in the videos written, such as 12.5 or 30000/1001. "
+            "Default: the input's timing, or 25.",
+        ),
+    ] = None,
+    axes: options.Axes = None,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> int:
+    """Find what moves in front of a fixed camera, and the scene without it."""
+    if freeze and model is None:
+        raise typer.BadParameter("it needs --model.", param_hint="'--freeze'")
+    rate = None if fps is None else _parse_rate(fps)
+
+    from imgsub.cli.background_job import Job
+    from imgsub.cli.background_targets import Wishes
+    from imgsub.runtime.threads import set_threads
+
+    set_threads(threads)
+    job = Job(
+        source,
+        Wishes(output, clean, overlay, save_model, force),
+        {"penalty": penalty, "quality": quality, "sensitivity": sensitivity, "frozen": freeze},
+        model_file=model,
+        rate=rate,
+        axes=axes,
+        quiet=quiet,
+    )
+    return job.run(as_json=as_json)
+
+
+def _parse_rate(text: str) -> Fraction:
+    try:
+        top, _, bottom = text.partition("/")
+        rate = Fraction(float(top) / float(bottom or 1)).limit_denominator(1001)
+    except (ValueError, ArithmeticError):
+        rate = Fraction(0)
+    if not _RATES[0] <= rate <= _RATES[1]:
+        raise typer.BadParameter(
+            f"{text!r} is not a rate from 0.001 to 1000.", param_hint="'--fps'"
+        )
+    return rate

@@ -1,0 +1,48 @@
+"""Whether an output may be written, and errors that name it."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+#: A file's device and inode, which see through links and case; None if there is no file.
+Identity = tuple[int, int] | None
+
+
+def check_writable(target: Path, protected: Mapping[Identity, str], *, force: bool) -> None:
+    """Raise unless `target` can be written. `protected` says why a file must stay, even so."""
+    with writing(target):
+        check_replaceable(target, protected, force=force)
+        tempfile.TemporaryFile(dir=target.parent).close()
+
+
+def check_replaceable(target: Path, protected: Mapping[Identity, str], *, force: bool) -> None:
+    if target.exists() or target.is_symlink():
+        if (identity := identity_of(target)) and identity in protected:
+            raise ValueError(f"{target} {protected[identity]}; choose another output")
+        if target.exists() and not target.is_file():
+            raise ValueError(f"{target} exists and is not a file")
+        if not force:
+            raise ValueError(f"{target} already exists; --force replaces it")
+
+
+def identity_of(path: Path) -> Identity:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "not enough memory"
+    return " ".join((getattr(error, "strerror", None) or str(error)).splitlines()).strip()
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Name the output in the system's errors, which would otherwise seem to be the input's."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"cannot write {target}: {cause_of(error)}") from error
