@@ -1,7 +1,7 @@
 """The open outputs of `imgsub background`, which take one result at a time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -68,7 +68,12 @@ class Outputs:
         with ExitStack() as stack:
             with writing(path):
                 sink = stack.enter_context(open(path))
-            yield writing(path)(sink)
+            try:
+                yield writing(path)(sink)
+            except BaseException as error:
+                with suppress(OSError):  # on a full disk closing fails too, and would hide why
+                    stack.__exit__(type(error), error, error.__traceback__)
+                raise
             with writing(path):
                 stack.close()
         self.written.add(path)

@@ -291,6 +291,22 @@ def test_a_full_disk_is_one_line_and_leaves_no_broken_file(run, folder, monkeypa
     assert {name.split("/")[0] for name in listing()} == {"in", "in_mask"}
 
 
+def test_a_write_that_fails_midway_names_its_file_and_cause(run, listing):
+    resource = pytest.importorskip("resource")
+    np.save("a.npy", np.random.default_rng(0).integers(0, 256, (40, 120, 160, 3), np.uint8))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
+    try:
+        result = run("a.npy --background b.avi")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (result.status, result.errors) == (
+        1,
+        ["imgsub: a.npy: cannot write b.avi: File too large"],
+    )
+    assert listing() == {"a.npy"}
+
+
 def test_a_saved_model_continues_or_stays_frozen(run, folder):
     assert run("in --save-model 1.npz").status == 0
     assert run("in --force --model 1.npz --save-model 2.npz").status == 0
