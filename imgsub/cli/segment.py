@@ -43,7 +43,7 @@ def segment(
     classes: Annotated[
         int | None,
         typer.Option(
-            min=2, max=255, metavar="N", help="Split into N regions, from dark to bright, unaided."
+            min=2, max=32, metavar="N", help="Split into N regions, from dark to bright, unaided."
         ),
     ] = None,
     smoothness: Annotated[

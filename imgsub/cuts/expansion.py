@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.cuts.edges import (
+    GraphEdges,
     GridEdges,
     GridWeights,
     Mask,
@@ -96,8 +97,13 @@ def graph_labels(
     if not np.array_equal(edges.weights, edges.weights[edges.reverses]):
         raise ValueError("weights must be symmetric; add its transpose")
     half = edges.weights / 2
+    pulls = np.bincount(edges.tails, edges.weights, len(table))
+    firsts = edges.tails.searchsorted(np.arange(len(table) + 1, dtype=np.int32))
 
     def move(unary: Floats, labels: Labels, label: int) -> Cut:
+        movable = (labels != label) & (unary < pulls)
+        if np.count_nonzero(movable) < _FEW * len(movable):
+            return _move_few_nodes(edges, firsts, movable, unary, labels, label)
         tails, heads = labels[edges.tails], labels[edges.heads]
         across, tail, _ = _move_terms(tails != heads, tails != label, heads != label)
         pull = np.bincount(edges.tails, half * tail, len(unary))
@@ -133,9 +139,7 @@ def _move_few(
         across = nodes + exists * (sign * np.dot(part.step, strides))
         theirs, shares = labels.take(across), movable.take(across) & exists
         differ = ours != theirs
-        # Against a pixel that stays, the change is certain. Otherwise it is as in `_move_terms`.
-        certain = (theirs != label).view(np.int8) - differ
-        costs += weight * np.where(shares, -0.5 * differ, certain)
+        costs += weight * _change(differ, theirs != label, shares)
         if sign > 0:
             first = np.flatnonzero(shares)
             joined.append((first, numbers[across[first]], (weight * (1 - 0.5 * differ))[first]))
@@ -143,6 +147,35 @@ def _move_few(
     cut = graph_cut(costs, paired_edges(len(nodes), *columns))
     movable.flat[nodes[~cut.mask]] = False
     return Cut(movable, cut.energy)
+
+
+def _move_few_nodes(
+    edges: GraphEdges, firsts: Labels, movable: Mask, unary: Floats, labels: Labels, label: int
+) -> Cut:
+    """`_move_few` on a graph, where `firsts` gives each node's first arc."""
+    nodes = np.flatnonzero(movable)
+    if not len(nodes):
+        return Cut(movable, 0.0)
+    degrees = firsts[nodes + 1] - firsts[nodes]
+    ours = np.repeat(np.arange(len(nodes)), degrees)
+    arcs = np.arange(len(ours)) + (firsts[nodes + 1] - degrees.cumsum())[ours]
+    across, weight = edges.heads[arcs], edges.weights[arcs]
+    differ, shares = labels[nodes[ours]] != labels[across], movable[across]
+    changes = weight * _change(differ, labels[across] != label, shares)
+    first = shares & (nodes[ours] < across)
+    joined = ours[first], nodes.searchsorted(across[first]), (weight * (1 - 0.5 * differ))[first]
+    costs = unary[nodes] + np.bincount(ours, changes, len(nodes))
+    cut = graph_cut(costs, paired_edges(len(nodes), *joined))
+    movable[nodes[~cut.mask]] = False
+    return Cut(movable, cut.energy)
+
+
+def _change(differ: Mask, is_other: Mask, may_move: Mask) -> Floats:
+    """What a pixel pays to move, in weights of its edge to a neighbour.
+
+    Against one that stays, the change is certain. Otherwise it is as in `_move_terms`.
+    """
+    return np.where(may_move, -0.5 * differ, is_other.view(np.int8) - differ)
 
 
 def _move_terms(*flags: NDArray[np.bool_]) -> tuple[NDArray[np.int8], ...]:

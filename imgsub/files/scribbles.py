@@ -18,6 +18,8 @@ from imgsub.files.picture import Picture
 MAX_LABELS = 255
 # Greys up to this are too dark to have been painted by eye.
 _INVISIBLE = 32
+# People count labels from 1. The bright colours of stock palettes start at this index.
+_STOCK = 9
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def _as_labels(
         palette = dict(zip(used, map(_colour, shown), strict=True))
         if _is_index_map(indices, palette):
             # Optimisers too put the paper first, but label images show 0 as black.
-            numbered = is_opaque and not any(palette[0])
+            numbered = is_opaque and not any(palette[0]) and min(used[1:], default=0) < _STOCK
             return Scribbles(indices, {n: palette[n] for n in used if n}, "label image", numbered)
     if not (is_plain and is_whole) or _shows(values, spatial_pixels(photograph)[..., 0]):
         return None

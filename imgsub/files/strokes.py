@@ -32,8 +32,8 @@ def find_strokes(drawing: Drawing) -> tuple[Bytes, list[Colour]]:
             raise ValueError("its palette gives one stroke several colours; save it as RGB")
     colours = [_colour_of(paint, drawing, marks, numbers == n) for n, paint in enumerate(paints, 1)]
     labels = marks.spread(numbers)
-    if drawing.ground == "flat layer" and len(colours) == 1 and is_grey(colours[0]):
-        return _split_greys(drawing, labels)
+    if drawing.ground == "flat layer" and len(colours) == 1:
+        return _split_shades(drawing, labels, colours[0])
     return labels, colours
 
 
@@ -169,19 +169,24 @@ def _colour_of(paint: Floats, drawing: Drawing, marks: Marks, own: Flags) -> Col
     return _rgb(usual if is_opaque else paint)
 
 
-def _split_greys(drawing: Drawing, labels: Bytes) -> tuple[Bytes, list[Colour]]:
-    """White and grey on black lie on one line, so only whole strokes can tell them apart."""
+def _split_shades(drawing: Drawing, labels: Bytes, colour: Colour) -> tuple[Bytes, list[Colour]]:
+    """Pink and red on white lie on one line, so only whole strokes can tell them apart."""
     pieces, count = ndimage.label(labels, CORNERS)
-    blank = int(drawing.backdrop[0, 0, 1])
-    change = drawing.painted[..., 1].astype(np.int16) - blank
-    sign = 1 if change[labels > 0].mean() > 0 else -1
-    crests = ndimage.maximum_filter(sign * change, 5)[labels > 0]
+    blank = drawing.backdrop[0, 0].astype(np.int16)
+    span = colour - blank
+    channel = np.abs(span).argmax()
+    change = np.sign(span[channel]) * (
+        drawing.painted[..., channel].astype(np.int16) - blank[channel]
+    )
+    crests = ndimage.maximum_filter(change, 5)[labels > 0]
     levels = np.asarray(ndimage.median(crests, pieces[labels > 0], np.arange(1, count + 1)))
+    # Among colours, a somewhat paler stroke is more often a lighter touch of the same pen.
+    paler = 0.75 if is_grey(colour) else 0.55
     tops: list[float] = []
     numbers = np.zeros(count + 1, np.uint8)
     for piece in np.argsort(-levels):
-        if not tops or levels[piece] < 0.75 * tops[-1] - 8:
+        if not tops or levels[piece] < paler * tops[-1] - 8:
             tops.append(levels[piece])
         numbers[piece + 1] = len(tops)
-    greys = [blank + sign * round(top) for top in tops]
-    return numbers[pieces], [(grey, grey, grey) for grey in greys]
+    shades = [_rgb((blank + span * top / abs(span[channel])).clip(0)) for top in tops]
+    return numbers[pieces], shades if len(shades) > 1 else [colour]

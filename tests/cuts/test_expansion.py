@@ -95,3 +95,23 @@ def test_paired_edges_agree_with_a_matrix(rng):
 def test_bad_input_is_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_single_expansion_improves_a_graph_of_many_rare_labels(seed):
+    rng, size, count = np.random.default_rng(seed), 40, 12
+    costs = np.where(rng.random((size, count)) < 0.1, rng.random((size, count)), np.inf)
+    costs[np.arange(size), rng.integers(count, size=size)] = rng.random(size)
+    upper = np.triu(rng.random((size, size)) * (rng.random((size, size)) < 0.2), 1)
+
+    def total(labels):
+        return costs[np.arange(size), labels].sum() + upper[labels[:, None] != labels].sum()
+
+    result = graph_labels(costs, upper + upper.T)
+    assert result.energy == pytest.approx(total(result.labels))
+    for label in range(count):
+        nodes = np.flatnonzero(np.isfinite(costs[:, label]) & (result.labels != label))
+        for subset in range(2 ** len(nodes)):
+            moved = result.labels.copy()
+            moved[nodes[subset >> np.arange(len(nodes)) & 1 == 1]] = label
+            assert total(moved) > result.energy - 1e-9

@@ -207,3 +207,17 @@ def test_volume_of_labels(tmp_path):
 def test_refusals_name_the_cause(read, samples, name, cause):
     with pytest.raises(ValueError, match=cause):
         read(Image.fromarray(samples), name)
+
+
+@pytest.mark.parametrize("brush", ["hard", "smooth"])
+@pytest.mark.parametrize(("ground", "faint"), [(255, (255, 192, 203)), (0, (100, 0, 0))])
+def test_a_faint_and_a_full_shade_are_two_labels(read, ground, faint, brush):
+    scribbles = read(paint(ground, brush, (faint, RED)))
+    assert len(scribbles.colours) == 2
+    assert {scribbles.labels[52, 110], scribbles.labels[80, 17]} == {1, 2}
+
+
+def test_the_order_of_a_stock_palette_means_nothing(read):
+    scribbles = read(paint(0, "hard", ((0, 255, 0), RED)).convert("P"))
+    assert_strokes(scribbles, "hard", ("green", "red"))
+    assert not scribbles.numbered

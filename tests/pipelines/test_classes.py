@@ -146,7 +146,7 @@ def test_any_array_gets_labels(data, dtype, count):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda a: split_classes(a, 1), "count must be"),
+        (lambda a: split_classes(a, 1), "classes must be"),
         (lambda a: split_classes(a, 33), "at most 32"),
         (lambda a: split_classes(a[0], 2), "planes has shape"),
         (lambda a: split_classes(a, 2, spacing=(1, 0)), "spacing must be 2"),

@@ -235,3 +235,89 @@ def test_volumes_and_classes_go_through_segment(rng):
 def test_bad_input_is_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         segment(PICTURE, **options)
+
+
+def on_white(mask, colour=(40, 70, 150)):
+    noise = np.random.default_rng(0).integers(-2, 3, (*mask.shape, 3))
+    return (np.where(mask[..., None], colour, 250) + noise).astype(np.uint8)
+
+
+def wired_disc():
+    truth = disc((600, 800), (400, 300), 130)
+    truth[60:300, 400:402] = truth[60:62, 400:700] = True
+    return truth
+
+
+@pytest.mark.parametrize("hints", [{}, {"box": (250, 40, 720, 450)}])
+def test_thin_parts_are_kept_on_a_plain_backdrop(hints):
+    assert np.array_equal(segment(on_white(wired_disc()), **hints), wired_disc())
+
+
+def test_a_thin_part_obeys_the_box_and_strokes():
+    truth = wired_disc()
+    assert not segment(on_white(truth), box=(250, 100, 550, 450))[:100].any()
+    segmenter = Segmenter(on_white(truth))
+    assert np.array_equal(segmenter.stroke([(410, 120)], 0), truth)
+    assert not segmenter.stroke([(400, 120)], 0)[110:130].any()
+
+
+def test_line_art_keeps_no_paper_outside_its_lines():
+    face = disc((450, 600), (300, 200), 100)
+    ink = face & ~disc(face.shape, (300, 200), 97)
+    ink[298:420, 299:302] = ink[350:353, 200:400] = True
+    for hints in ({}, {"box": (180, 80, 420, 430)}):
+        mask = segment(~ink, **hints) == 1
+        assert mask[ink].all()
+        assert (mask & ~ink & ~face).sum() < 10
+
+
+@pytest.mark.parametrize("centre", [(20, 100), (150, 0), (0, 0), (300, 200)])
+@pytest.mark.parametrize("hints", [{}, {"box": (0, 0, 300, 200)}])
+def test_an_object_cut_by_the_frame(centre, hints):
+    truth = disc((200, 300), centre, 80)
+    assert iou(segment(on_white(truth), **hints) == 1, truth) > 0.99
+
+
+def test_a_flat_picture_has_no_object():
+    assert not segment(np.full((60, 80, 3), (10, 200, 90))).any()
+
+
+def test_glints_and_hot_pixels_do_not_flatten_the_picture(rng):
+    photograph, box = data.coffee() * rng.uniform(0.99, 1.01, (400, 600, 3)), (70, 10, 490, 395)
+    expected = segment(photograph, box=box) == 1
+    photograph[130:150, 280:300] *= 300
+    photograph[rng.integers(400, size=30), rng.integers(600, size=30)] = 12000
+    assert iou(segment(photograph, box=box) == 1, expected) > 0.95
+
+
+@pytest.mark.parametrize("hints", [{}, {"box": BOX}, {"classes": 2}])
+def test_a_saturated_object_is_data_and_a_fill_value_is_not(rng, hints):
+    picture = np.where(TRUTH, 65535, rng.poisson(5, TRUTH.shape))
+    assert np.array_equal(segment(picture.astype(np.uint16), **hints), TRUTH)
+    filled = rng.normal(500, 5, TRUTH.shape) + 100 * TRUTH
+    filled[:20, :30] = 9.97e36
+    assert np.array_equal(segment(filled, **hints), TRUTH)
+
+
+def test_hot_pixels_get_no_class(rng):
+    picture = rng.poisson(100, TRUTH.shape) + 60 * TRUTH
+    picture[rng.random(TRUTH.shape) < 0.002] = 65535
+    assert iou(segment(picture, classes=2) == 1, TRUTH) > 0.98
+
+
+def test_strokes_nearer_to_an_edge_than_the_coarsest_pixel():
+    y, x = np.ogrid[:1700, :1700]
+    depth = 600 - np.hypot(x - 850, y - 850)
+    strokes = ((abs(abs(depth) - 2) < 1) & (x < 850)) * (1 + (depth < 0))
+    assert ((segment(painted(depth > 0), scribbles=strokes) == 1) != (depth > 0)).sum() < 50
+
+
+def test_undo_retraces_new_labels_and_refused_strokes():
+    segmenter = Segmenter(data.coffee()[::4, ::4], box=(17, 2, 122, 99))
+    history = [segmenter.labels]
+    for step, label in enumerate([0, 5, 1, 6, 5, 0]):
+        history.append(segmenter.stroke([(30 + 15 * step, 60)], label))
+    with pytest.raises(ValueError, match="label must be below"):
+        segmenter.stroke([(5, 5)], 2**70)
+    for expected in history[-2::-1]:
+        assert np.array_equal(segmenter.undo(), expected)

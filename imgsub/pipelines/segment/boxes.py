@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Box, Mask
 
@@ -34,6 +35,11 @@ def overlap(first: Box, second: Box) -> Box:
     """The part that two boxes share."""
     pairs = zip(first, second, strict=True)
     return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+
+
+def clamped(places: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.intp]:
+    """(axis, neighbour, place) moved to the nearest pixels within `shape`."""
+    return places.clip(0, np.reshape(shape, (2, 1, 1)) - 1)
 
 
 def coarser(box: Box) -> Box:

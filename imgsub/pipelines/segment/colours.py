@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from imgsub.patches.pyramid import fill_gaps, halve
 from imgsub.pipelines.layout import channel_groups
-from imgsub.pipelines.values import Units
+from imgsub.pipelines.segment.units import units_of, with_highlights
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.simd import WIDE, at, full, load, minimum, round_up, select, store
@@ -14,6 +14,8 @@ from imgsub.runtime.threads import blocks, for_each
 # Lightness, red against green, and yellow against blue, close to CIELAB with its chroma raised.
 _OPPONENT = np.array([[0.3, 0.6, 0.1], [1.6, -2.0, 0.4], [0.7, 1.1, -1.8]], np.float32)
 _WHITE = 100
+# A picture's range is at least this many grains, and values this many ranges up are glare.
+_GRAINS, _GLARE = 15, 3
 
 
 def colour_pyramid(
@@ -32,12 +34,14 @@ def colour_pyramid(
     ]
     planes = planes if len(kept) == len(planes) else planes[kept or [0]]
     stride = max(1, round((planes[0].size / 4096) ** 0.5))
-    colours = Units.of(planes[:, ::stride, ::stride]).to_working(planes)
+    units = with_highlights(units_of(planes[:, ::stride, ::stride]))
+    colours = units.to_working(planes)
     missing = None
     if np.isnan(colours.min()):
         missing = np.isnan(colours.sum(axis=0))
         colours[:, missing] = np.nan
         colours = fill_gaps(colours)
+    white = _dim_highlights(colours, stride, 128 * units.quantised)
     levels = [colours]
     while levels[-1][0].size > coarsest:
         levels.append(halve(levels[-1]))
@@ -46,7 +50,7 @@ def colour_pyramid(
     mixing = np.eye(len(colours), dtype=np.float32)
     if len(colours) in (3, 4):
         mixing[:3, :3] = _OPPONENT
-    mixing *= _WHITE / (np.ptp(sample) or np.ptp(colours) or 1)
+    mixing *= _WHITE / (min(sample.max(), white) - low or np.ptp(colours) or 1)
 
     def convert(part: Floats) -> None:
         part[:] = np.einsum("ij,jyx->iyx", mixing, part - low)
@@ -55,6 +59,20 @@ def colour_pyramid(
         bands = blocks(level.shape[1], max(1, 2**16 // level.shape[2]))
         for_each(convert, [level[:, rows] for rows in bands])
     return levels, missing
+
+
+def _dim_highlights(colours: Floats, stride: int, least_range: float) -> float:
+    """Compress glints and hot pixels that would leave the rest no contrast; return where white is.
+
+    Without any, that is infinite. Neither noise nor `least_range` counts as the picture's range.
+    """
+    low, high = np.quantile(colours[:, ::stride, ::stride], (0.02, 0.98)).tolist()
+    span = max(high - low, least_range, _GRAINS * grain(colours))
+    if not span or colours.max() < low + _GLARE * span:
+        return np.inf
+    white, glaring = low + span, colours > low + span
+    colours[glaring] = white + span / 4 * np.log1p((colours[glaring] - white) / (span / 4))
+    return float(white)
 
 
 def grain(colours: Floats) -> float:

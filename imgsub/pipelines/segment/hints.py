@@ -28,6 +28,8 @@ class Hints:
         """The index of a label, which may be new."""
         if number not in self.numbers:
             _check_count(len(self.numbers) + 1)
+            if number >= 2**64:
+                raise ValueError(f"label must be below 2**64, not {number}")
             self.numbers.append(number)
         return self.numbers.index(number)
 

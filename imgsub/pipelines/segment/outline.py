@@ -38,7 +38,7 @@ def grown(mask: Mask, reach: int) -> Mask:
     return mask
 
 
-def on_borders(labels: Bytes) -> Mask:
+def on_borders(labels: Bytes | Mask) -> Mask:
     """The pixels next to one of another label."""
     mask = np.zeros(labels.shape, bool)
     for view, marked in ((labels, mask), (labels.T, mask.T)):
@@ -75,7 +75,7 @@ def recut(
     nodes[rows, columns] = np.arange(1, len(pixels) + 1)
 
     masses = np.zeros((len(pixels), count), np.float32)
-    steps = np.empty((len(pixels), len(_WAYS)), np.float32)
+    steps = np.empty((len(pixels), len(WAYS)), np.float32)
     _compare(colours, labels, nodes, pixels, stride, masses, steps)
     costs = -label_scores(masses)
     costs[np.arange(len(pixels)), labels[rows, columns]] -= _INERTIA
@@ -90,8 +90,8 @@ def recut(
     labels[rows, columns] = Cutter(edges)(costs)
 
 
-_WAYS = np.array([(0, 1), (1, -1), (1, 0), (1, 1), (0, -1), (-1, 1), (-1, 0), (-1, -1)], np.int32)
-_INVERSE_LENGTHS = (1 / np.linalg.norm(_WAYS, axis=1)).astype(np.float32)
+WAYS = np.array([(0, 1), (1, -1), (1, 0), (1, 1), (0, -1), (-1, 1), (-1, 0), (-1, -1)], np.int32)
+_INVERSE_LENGTHS = (1 / np.linalg.norm(WAYS, axis=1)).astype(np.float32)
 
 
 @jit
@@ -117,9 +117,9 @@ def _compare(
                 if down == 0 and along == 0:
                     weight = 1e-9  # no evidence, but its own label stays possible
                 masses[node, at(labels, (v, u))] += weight / (1 + step * (1 / _LIKENESS**2)) ** 2
-        for way in range(len(_WAYS)):
-            v = min(max(y + _WAYS[way, 0], 0), height - 1)
-            u = min(max(x + _WAYS[way, 1], 0), width - 1)
+        for way in range(len(WAYS)):
+            v = min(max(y + WAYS[way, 0], 0), height - 1)
+            u = min(max(x + WAYS[way, 1], 0), width - 1)
             steps[node, way] = squared_step(colours, y, x, v, u) * _INVERSE_LENGTHS[way] ** 2
 
 
@@ -136,8 +136,8 @@ def _link(
     """List the edges within the band, and turn those that leave it into costs."""
     size = 0
     for node in range(len(pixels)):
-        for way in range(len(_WAYS)):
-            v, u = pixels[node, 0] + _WAYS[way, 0], pixels[node, 1] + _WAYS[way, 1]
+        for way in range(len(WAYS)):
+            v, u = pixels[node, 0] + WAYS[way, 0], pixels[node, 1] + WAYS[way, 1]
             if 0 <= v < labels.shape[0] and 0 <= u < labels.shape[1]:
                 other = at(nodes, (v, u)) - 1
                 if other < 0:

@@ -13,6 +13,8 @@ from imgsub.runtime.checks import Floats
 
 UNMARKED = -1
 _FAR = 1e6
+# The colours of a plain backdrop lie this near to their median.
+_PLAIN = 4
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,9 @@ def off_centre(regions: Regions, clues: Clues) -> Floats:
 def _box_prior(regions: Regions, appearance: Appearance, clues: Clues) -> Prior:
     """An object is central, walled off from the outside, and of colours that are rare there."""
     outside = clues.forced == clues.background
-    inside = ~outside | outside.all()
-    trust = _background_trust(regions, outside)
-    distances = regions.geodesic(_starts(outside | regions.on_border) + 1 - trust)
+    inside, cropped = ~outside | outside.all(), _cropped(regions) & (not outside.any())
+    trust = _background_trust(regions, outside, cropped)
+    distances = regions.geodesic(_starts(outside | regions.on_border & ~cropped) + 1 - trust)
     novelty = np.diff(appearance.scores(np.c_[trust, 1 - trust]))[:, 0]
     scores = clues.against_background(
         0.5
@@ -114,7 +116,19 @@ def tightness(regions: Regions, clues: Clues, labels: NDArray[np.generic]) -> Fl
     return np.minimum(pull, 1)
 
 
-def _background_trust(regions: Regions, known: Mask) -> Floats:
+def _cropped(regions: Regions) -> Mask:
+    """Where a subject crosses the border, if a plain backdrop holds most of that, on every side."""
+    lengths = regions.sides.sum(axis=0)
+    usual = np.median(regions.colours.repeat(lengths, axis=0), axis=0)
+    distances = np.linalg.norm(regions.colours - usual, axis=1)
+    plain = regions.sides @ (distances < _PLAIN)
+    subject: Mask = regions.on_border & (distances > 5 * _PLAIN)
+    is_backdrop = plain.sum() > 0.6 * lengths.sum() and (plain > 0.1 * regions.sides.sum(1)).all()
+    subject &= is_backdrop and lengths @ subject > 0.04 * lengths.sum()
+    return subject
+
+
+def _background_trust(regions: Regions, known: Mask, cropped: Mask) -> Floats:
     """1 where the background is `known`, and up to 1 on the picture's border."""
     # A colour that is much rarer on the border than overall is a subject cut off by the frame.
     # So, often, is the bottom.
@@ -125,6 +139,8 @@ def _background_trust(regions: Regions, known: Mask) -> Floats:
     share = (alike @ lengths / lengths.sum()) / (alike @ regions.areas / regions.count)
     trust = np.zeros(regions.count)
     trust[border] = np.minimum(2 * share, 1) * regions.sides[:3, border].any(axis=0)
+    if cropped.any():
+        trust[:] = border & ~cropped
     trust[known] = 1
     return trust
 
@@ -132,11 +148,11 @@ def _background_trust(regions: Regions, known: Mask) -> Floats:
 def _unaided_prior(regions: Regions, clues: Clues) -> Prior:
     """An object is central, and walled off from the parts of the border that are background."""
     known = clues.forced == clues.background
-    trust = _background_trust(regions, known)
-    distances = regions.geodesic(_starts(regions.on_border | known) + 2 * (1 - trust))
-    scores = clues.against_background(
-        0.7 - 2 * off_centre(regions, clues) + _depth(distances, slice(None), 0.97) - trust
-    )
+    cropped = _cropped(regions)
+    trust = _background_trust(regions, known, cropped)
+    distances = regions.geodesic(_starts(regions.on_border & ~cropped | known) + 2 * (1 - trust))
+    centring = 0 if cropped.any() else 0.7 - 2 * off_centre(regions, clues)
+    scores = clues.against_background(centring + _depth(distances, slice(None), 0.97) - trust)
     return Prior(scores, edge_strength=10, balance=0.75, least_piece=0.5)
 
 

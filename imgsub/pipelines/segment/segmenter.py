@@ -10,7 +10,7 @@ from imgsub.cuts.edges import Box, Mask, whole
 from imgsub.pipelines.layout import ChannelAxis, channels_first
 from imgsub.pipelines.segment.boxes import area, bounds, overlap, shifted, widened
 from imgsub.pipelines.segment.hints import brush, read_hints
-from imgsub.pipelines.segment.outline import FREE
+from imgsub.pipelines.segment.outline import FREE, Bytes
 from imgsub.pipelines.segment.scene import Scene
 from imgsub.runtime.checks import non_negative, real_array, whole_number
 from imgsub.runtime.threads import serial_blas
@@ -49,6 +49,9 @@ class Segmenter:
         self._smoothness = non_negative("smoothness", smoothness)
         self._first_hints = read_hints(self._planes.shape[1:], box, scribbles)
         self._strokes: list[tuple[Box, Mask, int]] = []
+        self._is_unaided = box is None and scribbles is None
+        # For each count of strokes at which all was solved afresh, the object until then, as bits.
+        self._solved_at: dict[int, Bytes | None] = {0: None}
         self._replay()
 
     @property
@@ -72,7 +75,7 @@ class Segmenter:
         return self._add(window, marked[window].copy(), label)
 
     def undo(self) -> NDArray[Any]:
-        """Take back the last stroke, if there is one. This takes as long as a first solve."""
+        """Take back the last stroke, if there is one. This solves afresh."""
         if self._strokes:
             self._strokes.pop()
             self._replay()
@@ -80,41 +83,52 @@ class Segmenter:
 
     def _add(self, window: Box, mask: Mask, label: int) -> NDArray[Any]:
         stroke = window, mask, whole_number("label", label, 0)
-        if mask.any():
-            self._apply(*stroke)
+        if not self._apply(*stroke):
+            kept = np.packbits(self._labels == 1) if self._is_unaided else None
+            self._solve(kept)
+            self._solved_at[len(self._strokes) + 1] = kept
         self._strokes.append(stroke)
         return self.labels
 
     def _replay(self) -> None:
         self._hints = deepcopy(self._first_hints)
-        self._solve()
-        for window, mask, label in self._strokes:
+        self._solved_at.pop(len(self._strokes) + 1, None)
+        absorbed = max(self._solved_at)
+        for window, mask, label in self._strokes[:absorbed]:
             if mask.any():
-                self._apply(window, mask, label)
+                self._hints.marks[window][mask] = self._hints.index_of(label)
+        self._solve(self._solved_at[absorbed])
+        for stroke in self._strokes[absorbed:]:
+            self._apply(*stroke)
 
-    def _apply(self, window: Box, mask: Mask, label: int) -> None:
+    def _apply(self, window: Box, mask: Mask, label: int) -> bool:
+        """Mark a stroke and follow it; return False if only a fresh solve can."""
+        if not mask.any():
+            return True
         is_new = label not in self._hints.numbers
         index = self._hints.index_of(label)
         self._hints.marks[window][mask] = index
         seen = overlap(window, self._window)
         may_overhang = self._hints.box is not None or index == self._scene.background
         if is_new or (seen != window and not may_overhang):
-            self._solve()
-            return
+            return False
         self._labels[window][mask] = label
         if area(seen) and (part := mask[shifted(seen, window, -1)]).any():
             with serial_blas():
                 self._publish(self._scene.mark(shifted(seen, self._window, -1), part, index))
+        return True
 
-    def _solve(self) -> None:
+    def _solve(self, bits: Bytes | None) -> None:
+        """Start afresh. An object that was found unaided has no stroke, so `bits` stand for one."""
         hints, shape = self._hints, self._hints.marks.shape
+        kept = None if bits is None else np.unpackbits(bits, count=hints.marks.size).reshape(shape)
         with serial_blas():
             if hints.box:
                 self._look_at(widened(hints.box, round(area(hints.box) ** 0.5 / 4), shape))
             else:
-                self._look_at(whole(shape))
+                self._look_at(whole(shape), kept=kept)
                 while closer := self._closer_window():
-                    self._look_at(closer, self._scene.background)
+                    self._look_at(closer, self._scene.background, kept)
             traced = self._scene.trace()
         self._numbers = np.array(hints.numbers, np.min_scalar_type(max(hints.numbers)))
         self._labels = np.full(shape, self._numbers[self._scene.background or 0])
@@ -122,7 +136,9 @@ class Segmenter:
         self._labels[marked] = self._numbers[hints.marks[marked]]
         self._publish(traced)
 
-    def _look_at(self, window: Box, background: int | None = None) -> None:
+    def _look_at(
+        self, window: Box, background: int | None = None, kept: Bytes | None = None
+    ) -> None:
         hints, self._window = self._hints, window
         self._scene = Scene(
             self._planes[:, *window],
@@ -131,6 +147,7 @@ class Segmenter:
             count=len(hints.numbers),
             background=hints.background if background is None else background,
             smoothness=self._smoothness,
+            kept=None if kept is None else kept[window].view(bool),
         )
 
     def _closer_window(self) -> Box | None:

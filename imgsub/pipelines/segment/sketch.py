@@ -110,6 +110,8 @@ class Sketch:
         labels = cut(self._costs(scores))
         if clues.background is None:
             return labels
+        if not (clues.has_box or clues.marks_an_object or np.ptp(regions.colours, axis=0).any()):
+            return np.full_like(labels, clues.background)  # a flat picture shows no object
         for bias in 0.3 * 1.5 ** np.arange(10):
             if (labels != clues.background).any():
                 break

@@ -39,8 +39,8 @@ def split_classes(
     """
     volume, shape = _volume(planes, spacing)
     smoothness = non_negative("smoothness", smoothness)
-    if whole_number("count", count, 2) > MAX_CLASSES:
-        raise ValueError(f"count must be at most {MAX_CLASSES}, not {count}")
+    if whole_number("classes", count, 2) > MAX_CLASSES:
+        raise ValueError(f"classes must be at most {MAX_CLASSES}, not {count}")
     classes, means = cut_classes(volume, find_models(volume, int(count)), smoothness, progress)
     return _renamed(classes, means.sum(axis=1).argsort().argsort().astype(np.uint8)).reshape(shape)
 

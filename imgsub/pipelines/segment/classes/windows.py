@@ -1,7 +1,6 @@
 """A picture or volume in working units, and samples of windows from all over it."""
 
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from imgsub.cuts.network import Doubles
+from imgsub.pipelines.segment.units import units_of, with_highlights
 from imgsub.pipelines.values import Units
 
 Points = NDArray[np.intp]  # (axis, point)
@@ -39,15 +39,13 @@ class Volume(NamedTuple):
             # A blank channel says nothing, and its value could pass for a no-data marker.
             varies = np.array([plane.min() != plane.max() for plane in planes])
             planes = planes[varies] if varies.any() and not varies.all() else planes
-        units = Units.of(planes[:, *_scattered(planes.shape[1:], 2 * _POINTS // len(planes))])
-        if units.quantised:
-            # Among 8-bit values, one that stands apart is a saturated class and not a marker.
-            reach = 255.5 * units.step
-            units = replace(
-                units,
-                lowest=min(units.lowest, units.origin - reach),
-                highest=max(units.highest, units.origin + reach),
-            )
+        points = _scattered(planes.shape[1:], 2 * _POINTS // len(planes))
+        units = units_of(planes[:, *points])
+        # Values far above the rest are a saturated class if they form patches, and else hot pixels.
+        bright = points[:, (planes[:, *points] > np.float64(units.highest)).any(axis=0)]
+        bright[-1] -= 1
+        if 2 * (planes[:, *bright] > np.float64(units.highest)).any(axis=0).sum() > bright.shape[1]:
+            units = with_highlights(units)
         return cls(planes, units, spacing / spacing.min())
 
     def values(self, points: Points) -> Doubles:

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from imgsub.patches.tiles import Tile, tiles
 from imgsub.pipelines.layout import ChannelAxis, channels_first
 from imgsub.pipelines.segment.matting.alpha import unmix
-from imgsub.pipelines.segment.matting.band import Widths, outline_of
+from imgsub.pipelines.segment.matting.band import Widths
+from imgsub.pipelines.segment.outline import on_borders
 from imgsub.pipelines.values import Units
 from imgsub.runtime.checks import Floats, real_array
 from imgsub.runtime.simd import round_up
@@ -42,7 +43,7 @@ def cut_out(
     layers = np.moveaxis(result, -1, 0)
     for layer, values in zip(layers, [*planes, planes.dtype.type(opaque)], strict=True):
         np.copyto(layer, values, where=inside)
-    outline = outline_of(inside)
+    outline = on_borders(inside)
     if planes.dtype.kind == "b" or not outline.any():
         return result
     widths = Widths.measure(planes, inside, outline)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
+from imgsub.pipelines.segment.outline import on_borders
+from imgsub.pipelines.segment.units import units_of
 from imgsub.pipelines.values import Units
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
@@ -18,16 +20,6 @@ _SHARE, _LEAST, _WIDEST = 0.005, 3.0, 5
 _PROBES, _PROBE_STEPS = 2048, 12
 # An edge has ended where doubling the distance across it adds less contrast than this factor.
 _LEVELLED = 1.2
-
-
-def outline_of(mask: Mask) -> Mask:
-    """The pixels with one of their four neighbours on the other side."""
-    outline = np.zeros(mask.shape, bool)
-    for marks, sides in ((outline, mask), (outline.T, mask.T)):
-        differs = sides[1:] != sides[:-1]
-        marks[1:] |= differs
-        marks[:-1] |= differs
-    return outline
 
 
 def bilinear(maps: Floats, places: Floats) -> Floats:
@@ -74,7 +66,7 @@ class Widths(NamedTuple):
         distances = _WIDEST * least * 2 ** (0.5 * np.arange(3 - _PROBE_STEPS, 3) - 0.5)
         across = inward[:, None] * distances[:, None]
         probes = np.stack([planes[:, *at(side * across)] for side in (1, -1)])
-        units = Units.of(probes[:, :, ::3])
+        units = units_of(probes[:, :, ::3])
         rises = np.nan_to_num(np.subtract(*units.to_working(probes)))
 
         # Along a stretch of outline, texture cancels and the edge's own profile remains.
@@ -129,7 +121,7 @@ class Band(NamedTuple):
     @classmethod
     def around(cls, mask: Mask, widths: Widths) -> Self:
         """The band of a mask that holds both values."""
-        outline = outline_of(mask)
+        outline = on_borders(mask)
         slots = np.zeros(outline.shape, np.int32)
         places = np.empty((outline.size, 4), np.int32)
         sizes = np.empty((outline.size, 2), np.float32)
