@@ -9,13 +9,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from imgsub import chains, cuts, prox, sparse
     from imgsub.files.frames import read_frames
-    from imgsub.files.models import load_background, save_background
+    from imgsub.files.models import (
+        load_background,
+        load_dictionary,
+        save_background,
+        save_dictionary,
+    )
+    from imgsub.patches.dictionary import PatchDictionary
+    from imgsub.pipelines.background import BackgroundModel, subtract_background
     from imgsub.pipelines.denoise import denoise, denoise_with_report, estimate_noise
+    from imgsub.pipelines.learn import learn
     from imgsub.pipelines.segment import Segmenter, cut_out, segment
     from imgsub.runtime.threads import set_threads
 
 __version__ = "0.1.0"
 __all__ = [
+    "BackgroundModel",
+    "PatchDictionary",
     "Segmenter",
     "chains",
     "cut_out",
@@ -23,17 +33,23 @@ __all__ = [
     "denoise",
     "denoise_with_report",
     "estimate_noise",
+    "learn",
     "load_background",
+    "load_dictionary",
     "prox",
     "read_frames",
     "save_background",
+    "save_dictionary",
     "segment",
     "set_threads",
     "sparse",
+    "subtract_background",
 ]
 
 _SUBPACKAGES = ("chains", "cuts", "prox", "sparse")
 _HOMES = {
+    "BackgroundModel": "pipelines.background",
+    "subtract_background": "pipelines.background",
     "Segmenter": "pipelines.segment",
     "cut_out": "pipelines.segment",
     "denoise": "pipelines.denoise",
@@ -44,6 +60,10 @@ _HOMES = {
     "save_background": "files.models",
     "segment": "pipelines.segment",
     "set_threads": "runtime.threads",
+    "save_dictionary": "files.models",
+    "load_dictionary": "files.models",
+    "learn": "pipelines.learn",
+    "PatchDictionary": "patches.dictionary",
 }
 
 

@@ -9,7 +9,7 @@ PAGES = [
     "docs/segmentation.md",
     *(f"docs/{n}.md" for n in ("sparse", "chains", "cuts", "total-variation")),
 ]
-PAGES += ["docs/penalties.md", "docs/solvers.md"]
+PAGES += ["docs/penalties.md", "docs/solvers.md", "docs/dictionaries.md"]
 
 
 @pytest.mark.filterwarnings("error::imgsub.runtime.checks.ConvergenceWarning")

@@ -14,14 +14,17 @@ from numpy.typing import NDArray
 from imgsub.files.atomic import atomic_write
 from imgsub.files.formats import naming_damage
 from imgsub.files.picture import UnsupportedFileError
+from imgsub.patches.dictionary import PatchDictionary
 
 if TYPE_CHECKING:
     from imgsub.pipelines.background import BackgroundModel
+    from imgsub.pipelines.learn import Checkpoint
 
 Arrays = Mapping[str, NDArray[Any]]
 
 _KIND, _VERSION = "imgsub_kind", "imgsub_version"
 _BACKGROUND, _BACKGROUND_VERSION = "background", 1
+_DICTIONARY, _DICTIONARY_VERSION = "dictionary", 1
 # We store without compression. A file that was packed again may unpack to this much.
 _MAX_UNPACKED_BYTES = 2**30
 
@@ -41,6 +44,36 @@ def load_background(path: str | os.PathLike[str]) -> "BackgroundModel":
     from imgsub.pipelines.background import BackgroundModel
 
     return BackgroundModel.from_arrays(arrays)
+
+
+def save_dictionary(
+    path: str | os.PathLike[str], dictionary: PatchDictionary, *, overwrite: bool = False
+) -> None:
+    """Write a dictionary, whole or not at all."""
+    arrays = {"atoms": dictionary.atoms}
+    write_model(Path(path), _DICTIONARY, _DICTIONARY_VERSION, arrays, overwrite=overwrite)
+
+
+def load_dictionary(path: str | os.PathLike[str]) -> PatchDictionary:
+    """Read a dictionary, or that of a checkpoint. Raises ValueError for anything else."""
+    arrays, _ = read_model(Path(path), _DICTIONARY, _DICTIONARY_VERSION)
+    if "atoms" not in arrays:
+        raise ValueError("the dictionary file holds no atoms")
+    return PatchDictionary(arrays["atoms"])
+
+
+def save_checkpoint(path: str | os.PathLike[str], checkpoint: "Checkpoint") -> None:
+    """Write the state of a learning run in place of any earlier one, whole or not at all."""
+    arrays = checkpoint.to_arrays()
+    write_model(Path(path), _DICTIONARY, _DICTIONARY_VERSION, arrays, overwrite=True)
+
+
+def load_checkpoint(path: str | os.PathLike[str]) -> "Checkpoint":
+    """Read what `save_checkpoint` wrote. Raises ValueError, naming the cause, for anything else."""
+    arrays, _ = read_model(Path(path), _DICTIONARY, _DICTIONARY_VERSION)
+    from imgsub.pipelines.learn import Checkpoint
+
+    return Checkpoint.from_arrays(arrays)
 
 
 def write_model(

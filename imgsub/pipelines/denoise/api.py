@@ -7,6 +7,8 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from imgsub.patches.dictionary import PatchDictionary
+from imgsub.pipelines.denoise.dictionary import atoms_of
 from imgsub.pipelines.denoise.multiscale import RECIPES, clean_by_patches
 from imgsub.pipelines.denoise.noise import NoiseModel
 from imgsub.pipelines.denoise.picture import STRONGEST, WEAKEST, Picture, pictures
@@ -34,6 +36,7 @@ def denoise(
     sigma: float | None = None,
     quality: Quality = "balanced",
     strength: float = 1.0,
+    dictionary: PatchDictionary | None = None,
     weight: float | None = None,
     variation: Variation = "isotropic",
     spacing: Sequence[float] | None = None,
@@ -55,6 +58,7 @@ def denoise(
             dependence on brightness, which is the right choice for photographs.
         quality: "fast" does less work for a little more error.
         strength: Multiplies the noise level, or for "tv" the weight, whether given or estimated.
+        dictionary: Atoms from `learn`, in place of the image's own. It implies "dictionary".
         weight: For "tv", w in ``½‖x − image‖² + w·TV(x)``. None picks it to suit the noise.
         variation: For "tv": "isotropic", "anisotropic", or "tgv", which keeps ramps smooth.
         spacing: For "tv", the pixel size along (depth, y, x) or (y, x). Only ratios matter.
@@ -75,6 +79,7 @@ def denoise(
         sigma=sigma,
         quality=quality,
         strength=strength,
+        dictionary=dictionary,
         weight=weight,
         variation=variation,
         spacing=spacing,
@@ -92,6 +97,7 @@ def denoise_with_report(
     sigma: float | None = None,
     quality: Quality = "balanced",
     strength: float = 1.0,
+    dictionary: PatchDictionary | None = None,
     weight: float | None = None,
     variation: Variation = "isotropic",
     spacing: Sequence[float] | None = None,
@@ -111,6 +117,11 @@ def denoise_with_report(
         raise ValueError(f'weight, variation and spacing need method="tv", not {method!r}')
     if weight is not None and sigma is not None:
         raise ValueError("give weight or sigma, not both: sigma only serves to choose the weight")
+    atoms = None
+    if dictionary is not None:
+        if method == "tv":
+            raise ValueError('dictionary needs method="dictionary", not "tv"')
+        method, atoms = "dictionary", atoms_of(dictionary)
 
     source = real_array("image", image)
     result: NDArray[Any]
@@ -136,7 +147,7 @@ def denoise_with_report(
             solves.append(denoiser.clean(picture, noise, given_weight, factor, generator, report))
         elif noise and noise.sigma * factor >= WEAKEST:
             scaled = noise.amplified(min(factor, STRONGEST / noise.sigma))
-            clean_by_patches(picture, RECIPES[method, quality], scaled, generator, report)
+            clean_by_patches(picture, RECIPES[method, quality], scaled, generator, report, atoms)
         report(1.0)
 
     places = list(np.ndindex(planes.shape[:-4]))

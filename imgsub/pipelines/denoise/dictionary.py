@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgsub.patches.averaging import average_patches
+from imgsub.patches.dictionary import PatchDictionary
 from imgsub.patches.extraction import Corners, accumulate, extract, taper
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
@@ -102,6 +103,19 @@ class DictionaryPass:
         return average_patches(
             layers, code_cell, size=SIZE, step=self.step, reach=0, progress=progress
         )
+
+
+def atoms_of(dictionary: PatchDictionary) -> Floats:
+    """A stored dictionary's atoms for `DictionaryPass.estimate`, which codes one channel at a time.
+
+    Cosines join them, so that few or small atoms can still code any patch.
+    """
+    if not isinstance(dictionary, PatchDictionary):
+        raise ValueError(
+            f"dictionary is a {type(dictionary).__name__}; get one from learn or load_dictionary"
+        )
+    own = dictionary.atoms_for(1, SIZE).reshape(-1, _PIXELS)
+    return np.concatenate([own, _cosine_atoms(_PIXELS)])
 
 
 def _cosine_atoms(count: int) -> Floats:

@@ -124,12 +124,16 @@ def clean_by_patches(
     noise: NoiseModel,
     rng: np.random.Generator,
     progress: Progress,
+    atoms: Floats | None = None,
 ) -> None:
-    """Denoise a picture of one plane, tile by tile."""
+    """Denoise a picture of one plane, tile by tile. Without `atoms` it learns its own."""
     parts = tiles(picture.source.shape[2:], _TILE, _OVERLAP)
     sizes = [picture.source[0, 0][part.read].size for part in parts]
     learning, *reports = stages(progress, [2e4, *sizes])
-    denoiser = Denoiser.fit(recipe, noise, picture.sample, rng, learning)
+    if atoms is None:
+        denoiser = Denoiser.fit(recipe, noise, picture.sample, rng, learning)
+    else:
+        denoiser = Denoiser(recipe, noise, atoms)
     for part, report in zip(parts, reports, strict=True):
         with picture.editing(part) as planes:
             planes[:, 0] = denoiser(planes[:, 0], report)

@@ -1,0 +1,179 @@
+"""Online dictionary learning (Mairal, Bach, Ponce and Sapiro, 2010) on a stream of images.
+
+A run is a series of rounds. Each reads a random share of the images, one at a time, into a pool of
+patches, and then takes its steps on that pool. Every random draw is seeded by its place in the run.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from imgsub.patches.dictionary import MAX_ATOMS, MAX_SIZE, MIN_SIZE, PatchDictionary
+from imgsub.pipelines.layout import ChannelAxis
+from imgsub.pipelines.learn.checkpoint import Checkpoint
+from imgsub.pipelines.learn.sampling import Patches, sample_patches, with_channels
+from imgsub.runtime.checks import Seed, whole_number
+from imgsub.runtime.progress import Progress, ignore, stages
+from imgsub.runtime.threads import serial_blas
+from imgsub.sparse import Lasso, OnlineLearner
+
+Images = Iterable[ArrayLike | None]
+
+_BATCH = 512
+# The lasso's weight, for patches of about unit norm.
+_WEIGHT = 0.1
+_POOL_VALUES = 3 * 2**24
+_IMAGES_A_ROUND = 256
+
+
+def learn(
+    images: Images,
+    *,
+    n_atoms: int = 256,
+    patch_size: int = 8,
+    n_steps: int = 500,
+    grey: bool = False,
+    channel_axis: ChannelAxis = "auto",
+    rng: Seed = 0,
+    progress: Progress | None = None,
+    checkpoint: Callable[[Checkpoint], object] | None = None,
+    resume: Checkpoint | None = None,
+) -> PatchDictionary:
+    """Learn a dictionary for `denoise` and `inpaint` from images of any sizes, types and ranges.
+
+    It holds one image at a time, and every image counts about equally. Patches that touch NaN or a
+    masked or transparent pixel are left out.
+
+    Args:
+        images: A sequence, which may load each image when it is indexed, or anything else that can
+            be iterated more than once. None stands for an image that is skipped.
+        n_steps: The number of batches of 512 patches.
+        grey: Learn grey atoms even from colour images.
+        channel_axis: With "auto", a last axis of length 4 or less is colour, and the last of 2 or
+            4 channels is alpha. Other axes count planes.
+        progress: Called with the fraction done.
+        checkpoint: Called after every step with the state of the run, which it may keep.
+        resume: Such a state. With the same images and options, the result is that of a whole run.
+
+    >>> images = [np.random.default_rng(seed).random((40, 50)) for seed in range(3)]
+    >>> learn(images, n_atoms=16, n_steps=5).atoms.shape
+    (16, 1, 8, 8)
+    """
+    for name, value, least, most in (
+        ("n_atoms", n_atoms, 1, MAX_ATOMS),
+        ("patch_size", patch_size, MIN_SIZE, MAX_SIZE),
+    ):
+        if whole_number(name, value, least) > most:
+            raise ValueError(f"{name} is {value}, above the limit of {most}")
+    seed = int(np.random.default_rng(rng).integers(2**62))
+    stream = _Stream(images, _count(images), patch_size, grey, channel_axis, seed)
+    rounds = stream.rounds(whole_number("n_steps", n_steps, 1))
+    settings = {"n_atoms": n_atoms, "patch_size": patch_size, "n_steps": n_steps, "grey": int(grey)}
+    settings |= {"images": stream.count, "seed": seed}
+    if resume:
+        resume.check_settings(settings)
+
+    state, coder = resume, Lasso(_WEIGHT)
+    costs = [cost for steps, share in rounds for cost in (len(share), len(steps))]
+    reports = stages(progress or ignore, costs)
+    with serial_blas():
+        for (steps, share), reading, learning in zip(rounds, reports, reports, strict=True):
+            done = state.step if state else 0
+            if done > steps.stop:
+                continue
+            channels = state.dictionary.channels if state else None
+            pool = stream.pool(steps, share, channels, reading)
+            checksum = zlib.crc32(pool.data) if len(pool) else 0
+            if state and done > steps.start and checksum != state.checksum:
+                raise ValueError(
+                    "the run to resume had other images; give it those, or start again"
+                )
+            generator = np.random.default_rng([seed, steps.start])
+            order = generator.permutation(len(pool))
+            for step in range(max(done, steps.start), steps.stop) if len(pool) else ():
+                if state:
+                    learner = replace(state.learner)  # a step leaves the earlier state as it was
+                else:
+                    first = pool[order[:n_atoms]].astype(np.float32)
+                    learner = OnlineLearner.from_signals(first, n_atoms, rng=generator)
+                rows = np.arange(_BATCH) + (step - steps.start) * _BATCH
+                learner.step(pool[order[rows % len(pool)]].astype(np.float32), coder)
+                state = Checkpoint(learner, step + 1, settings, checksum)
+                if checkpoint:
+                    checkpoint(state)
+                learning((step + 1 - steps.start) / len(steps))
+            learning(1.0)
+            del pool
+    if state is None:
+        raise ValueError(
+            f"no image has a whole {patch_size}×{patch_size} patch with any detail to learn from"
+        )
+    return state.dictionary
+
+
+def _count(images: Images) -> int:
+    if isinstance(images, Iterator):
+        raise ValueError("images is an iterator, which runs out; pass a list or another sequence")
+    if isinstance(images, np.ndarray) and images.ndim < 3 + (images.shape[-1:] <= (4,)):
+        raise ValueError(f"images is one array of shape {images.shape}; put it in a list")
+    if not (count := len(images) if isinstance(images, Sequence) else sum(1 for _ in images)):
+        raise ValueError("images is empty; give at least one")
+    return count
+
+
+@dataclass(frozen=True)
+class _Stream:
+    """The images of a run, and how their patches are drawn."""
+
+    images: Images
+    count: int
+    size: int
+    grey: bool
+    channel_axis: ChannelAxis
+    seed: int
+
+    def rounds(self, n_steps: int) -> list[tuple[range, list[int]]]:
+        """Each round's steps and images. Between them the rounds read every image."""
+        n_shares = 1  # what cannot be indexed is read whole in every round
+        if isinstance(self.images, Sequence):
+            n_shares = min(math.ceil(self.count / _IMAGES_A_ROUND), n_steps)
+        shuffled = np.random.default_rng(self.seed).permutation(self.count)
+        shares = [sorted(share.tolist()) for share in np.array_split(shuffled, n_shares)]
+        longest = _POOL_VALUES // (_BATCH * 3 * self.size**2)
+        count = max(n_shares, math.ceil(n_steps / longest))
+        return [
+            (range(n_steps * k // count, n_steps * (k + 1) // count), shares[k % n_shares])
+            for k in range(count)
+        ]
+
+    def pool(
+        self, steps: range, share: list[int], channels: int | None, progress: Progress
+    ) -> Patches:
+        """A round's patches, one a row. Without `channels` they are in colour if any image is."""
+        images = self.images
+        chosen = (images[index] for index in share) if isinstance(images, Sequence) else images
+        quota = math.ceil(len(steps) * _BATCH / len(share))
+        parts = []
+        for done, (index, image) in enumerate(zip(share, chosen, strict=True), 1):
+            if image is not None:
+                rng = np.random.default_rng([self.seed, steps.start, index + 1])
+                parts.append(
+                    sample_patches(
+                        image,
+                        quota,
+                        self.size,
+                        grey=self.grey,
+                        channel_axis=self.channel_axis,
+                        rng=rng,
+                    )
+                )
+            progress(done / len(share))
+        channels = channels or max((part.shape[1] for part in parts), default=1)
+        pool = np.empty((sum(map(len, parts)), channels, self.size**2), np.float16)
+        if parts:
+            np.concatenate([with_channels(part, channels) for part in parts], out=pool)
+        return pool.reshape(len(pool), channels * self.size**2)
