@@ -13,6 +13,8 @@ import imgsub
 from imgsub.cli.background import background
 from imgsub.cli.console import complain
 from imgsub.cli.denoise import denoise
+from imgsub.cli.inpaint import inpaint
+from imgsub.cli.learn import learn
 from imgsub.cli.segment import segment
 
 _INTERRUPTED = 130
@@ -20,7 +22,9 @@ _INTERRUPTED = 130
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(denoise)
 app.command()(segment)
+app.command()(inpaint)
 app.command()(background)
+app.command()(learn)
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from imgsub.cli import console, denoise_report, options
+from imgsub.cli.dictionary_option import DictionaryFile, dictionary_argument
 from imgsub.pipelines.options import Method, Quality, Variation
 
 if TYPE_CHECKING:
@@ -20,12 +21,13 @@ def denoise(
     inputs: options.Inputs,
     output: options.Output = None,
     method: Annotated[
-        Method,
+        Method | None,
         typer.Option(
             help="nonlocal estimates similar patches together, and is best for photographs. "
-            "tv (total variation) keeps edges, flattens the rest, and solves a stack as a volume."
+            "tv (total variation) keeps edges, flattens the rest, and solves a stack as a volume. "
+            "Default: nonlocal, or dictionary with --dictionary."
         ),
-    ] = "nonlocal",
+    ] = None,
     sigma: Annotated[
         float | None,
         typer.Option(
@@ -44,6 +46,7 @@ def denoise(
             help="Scale the noise level: above 1 smooths more, below 1 keeps more grain.",
         ),
     ] = 1.0,
+    dictionary: DictionaryFile = None,
     weight: Annotated[
         float | None,
         typer.Option(
@@ -73,6 +76,8 @@ def denoise(
     quiet: options.Quiet = False,
 ) -> int:
     """Remove noise from photographs, scans and image stacks."""
+    if dictionary and method not in (None, "dictionary"):
+        raise typer.BadParameter(f"it is not for --method {method}.", param_hint="'--dictionary'")
     for name, value in {"weight": weight, "variation": variation, "spacing": spacing}.items():
         if value is not None and method != "tv":
             raise typer.BadParameter("it needs --method tv.", param_hint=f"'--{name}'")
@@ -86,8 +91,14 @@ def denoise(
     from imgsub.runtime.threads import set_threads
 
     set_threads(threads)
+    atoms = dictionary_argument(dictionary)
     batch = Batch(
-        inputs, output, label="denoised", earlier=("denoised", "denoised_compare"), force=force
+        inputs,
+        output,
+        label="denoised",
+        earlier=("denoised", "denoised_compare"),
+        force=force,
+        hints=dictionary,
     )
 
     def denoise_file(source: Path, title: str) -> Outcome:
@@ -114,12 +125,13 @@ def denoise(
         ):
             result = denoise_with_report(
                 picture.pixels_with_nan(),
-                method=method,
+                method=method or "nonlocal",
                 sigma=sigma,
                 quality=quality,
                 strength=strength,
                 channel_axis=picture.channel_axis,
                 progress=progress,
+                **atoms,
                 **tv_options,
             )
         if shortfall := denoise_report.shortfall(result):

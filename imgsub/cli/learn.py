@@ -1,0 +1,55 @@
+"""`imgsub learn`."""
+
+from typing import Annotated
+
+import typer
+
+from imgsub.cli import options
+
+
+def learn(
+    inputs: options.Inputs,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DICTIONARY",
+            help="The dictionary file (.npz); a picture of the atoms goes beside it. "
+            "Default: beside the first input.",
+        ),
+    ] = None,
+    atoms: Annotated[int, typer.Option(min=1, max=4096, metavar="N", help="Atoms to learn.")] = 256,
+    patch_size: Annotated[
+        int, typer.Option(min=4, max=16, metavar="N", help="Side of a patch; denoise works on 8.")
+    ] = 8,
+    steps: Annotated[
+        int, typer.Option(min=1, max=10**7, metavar="N", help="Batches of 512 patches to learn on.")
+    ] = 500,
+    grey: Annotated[
+        bool, typer.Option("--grey", help="Learn grey atoms even from colour pictures.")
+    ] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the checkpoint of the same command.")
+    ] = False,
+    axes: options.Axes = None,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> int:
+    """Learn a dictionary for denoise and inpaint from any number of pictures."""
+    from imgsub.cli.learn_job import Job, Targets
+    from imgsub.runtime.threads import set_threads
+
+    set_threads(threads)
+    job = Job(
+        inputs,
+        Targets.named(output, inputs),
+        {"n_atoms": atoms, "patch_size": patch_size, "n_steps": steps, "grey": grey},
+        axes=axes,
+        resume=resume,
+        force=force,
+        quiet=quiet,
+    )
+    return job.run(as_json=as_json)
