@@ -81,7 +81,7 @@ def with_channels(patches: Patches, channels: int) -> Patches:
 def _planes(image: ArrayLike, channel_axis: ChannelAxis) -> tuple[NDArray[Any], list[NDArray[Any]]]:
     """A view as (..., 1 or 3 channels, y, x), and masks of that shape that hide parts of it."""
     planes, hidden = channels_first(real_array("each image", image), channel_axis), []
-    if np.ma.is_masked(image):
+    if isinstance(image, np.ma.MaskedArray):
         hidden.append(channels_first(np.ma.getmaskarray(image), channel_axis))
     if channel_axis == "auto" and planes.shape[-3] in (2, 4):
         hidden = [mask[..., :-1, :, :] for mask in hidden] + [~(planes[..., -1:, :, :] > 0)]
