@@ -9,6 +9,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks import (
+    background,
     classes,
     commands,
     cuts,
@@ -37,6 +38,8 @@ SUITES = {
     "segment": segmentation.photographs,
     "segment-large": segmentation.large,
     "classes": classes.against_otsu,
+    "background": background.sequences,
+    "background-long": background.long_video,
     "command": commands.whole_command,
     "large": commands.large,
     "formats": commands.formats,

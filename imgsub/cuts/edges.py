@@ -119,8 +119,8 @@ def paired_edges(
     edges = GraphEdges(
         tails, np.empty_like(tails), np.empty(len(tails)), np.empty(len(tails), np.intp)
     )
-    ends = (np.ascontiguousarray(nodes, np.int32) for nodes in (first, second))
-    _place(*ends, np.ascontiguousarray(weights, float), np.cumsum(counts) - counts, edges)
+    first, second = (np.ascontiguousarray(nodes, np.int32) for nodes in (first, second))
+    _place(first, second, np.ascontiguousarray(weights, float), np.cumsum(counts) - counts, edges)
     return edges
 
 

@@ -11,8 +11,8 @@ from skimage import data
 
 import imgsub
 from imgsub import Segmenter, segment
+from imgsub.pipelines.masks import grown
 from imgsub.pipelines.segment.hints import brush
-from imgsub.pipelines.segment.outline import grown
 from imgsub.pipelines.segment.regions import Regions
 
 

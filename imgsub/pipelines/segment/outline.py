@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.cuts.edges import Box, Mask, paired_edges
+from imgsub.cuts.edges import Box, paired_edges
+from imgsub.pipelines.masks import grown, on_borders
 from imgsub.pipelines.segment.appearance import label_scores
 from imgsub.pipelines.segment.colours import squared_step
 from imgsub.pipelines.segment.sketch import Cutter
@@ -23,29 +24,6 @@ _LIKENESS = 5
 # Labels within the band are in doubt: they count less as samples, and are only weakly kept.
 _IN_BAND, _INERTIA = 0.3, 0.3
 _EDGE_STRENGTH, _EDGE_FLOOR = 2, 0.03
-
-
-def grown(mask: Mask, reach: int) -> Mask:
-    """`mask` with every pixel within `reach` of it along both axes."""
-    mask = mask.copy()
-    for view in (mask, mask.T):
-        covered = 0
-        while covered < reach:
-            step = min(covered + 1, reach - covered)
-            view[step:] |= view[:-step]
-            view[:-step] |= view[step:]
-            covered += step
-    return mask
-
-
-def on_borders(labels: Bytes | Mask) -> Mask:
-    """The pixels next to one of another label."""
-    mask = np.zeros(labels.shape, bool)
-    for view, marked in ((labels, mask), (labels.T, mask.T)):
-        differs = view[1:] != view[:-1]
-        marked[1:] |= differs
-        marked[:-1] |= differs
-    return mask
 
 
 def recut(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
-from imgsub.pipelines.segment.outline import on_borders
+from imgsub.pipelines.masks import on_borders
 from imgsub.pipelines.segment.units import units_of
 from imgsub.pipelines.values import Units
 from imgsub.runtime.checks import Floats

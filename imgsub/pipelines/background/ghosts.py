@@ -1,0 +1,23 @@
+"""Objects that were taken for part of the scene: their outline is in the scene, not the frame."""
+
+import numpy as np
+from scipy import ndimage
+
+from imgsub.cuts.edges import Mask
+from imgsub.runtime.checks import Floats
+
+
+def ghosts_in(differs: Mask, scene: Floats, planes: Floats) -> Mask:
+    """The pieces of `differs` whose outline is clearly fainter in `planes` than in `scene`."""
+    pieces, count = ndimage.label(differs)
+    sums = np.zeros((3, count + 1))
+    for views in ((pieces, scene, planes), (pieces.T, scene.swapaxes(1, 2), planes.swapaxes(1, 2))):
+        numbers, *pictures = views
+        y, x = np.nonzero(numbers[2:-1] != numbers[1:-2])
+        owners = np.maximum(numbers[y + 1, x], numbers[y + 2, x])
+        # Steps are taken over three pixels, since neither the outline nor the edge is exact.
+        steps = [np.sqrt(np.abs(p[:, y + 3, x] - p[:, y, x]).sum(axis=0) + 2) for p in pictures]
+        sums += [np.bincount(owners, values, count + 1) for values in (*steps, None)]
+    in_scene, in_frame, lengths = sums
+    is_ghost: Mask = in_frame < in_scene * (0.85 - 0.5 / np.sqrt(lengths + 1))
+    return is_ghost[pieces]

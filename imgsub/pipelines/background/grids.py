@@ -1,0 +1,145 @@
+"""Between frames and coarser grids of square cells, quickly enough for every frame."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgsub.runtime.checks import Floats
+from imgsub.runtime.jit import jit
+from imgsub.runtime.simd import at, put
+
+
+def grid_shape(shape: tuple[int, ...], cell: int) -> tuple[int, ...]:
+    """How many cells cover `shape`."""
+    return tuple(-(-length // cell) for length in shape)
+
+
+def mixed_means(frame: NDArray[Any], cell: int, mixing: Floats, origin: float) -> Floats:
+    """From (y, x, channel), ``mixing @ (mean − origin)`` for each cell, as (channel, y, x)."""
+    out: Floats = np.empty((1, len(mixing), *grid_shape(frame.shape[:2], cell)), np.float32)
+    rows = frame.reshape(1, len(frame), -1)
+    _average(rows, cell, mixing, origin, *_scratch(rows, out), out)
+    return out.reshape(out.shape[1:])
+
+
+def cell_means(planes: NDArray[Any], cell: int) -> Floats:
+    """The means of cells over the last two axes."""
+    rows = planes.reshape(-1, *planes.shape[-2:])
+    out = np.empty((len(rows), 1, *grid_shape(planes.shape[-2:], cell)), np.float32)
+    _average(rows, cell, np.ones((1, 1), np.float32), 0.0, *_scratch(rows, out), out)
+    return out.reshape(*planes.shape[:-2], *out.shape[2:])
+
+
+def _scratch(rows: NDArray[Any], out: Floats) -> tuple[Floats, Floats]:
+    return np.empty(rows.shape[2], np.float32), np.empty(out.shape[1::2], np.float32)
+
+
+@jit
+def _average(
+    frames: NDArray[Any],
+    cell: int,
+    mixing: Floats,
+    origin: float,
+    sums: Floats,
+    means: Floats,
+    out: Floats,
+) -> None:
+    channels, zero = len(mixing), np.float32(origin)
+    width, columns = len(sums) // channels, out.shape[3]
+    for frame in range(len(frames)):
+        for row in range(out.shape[2]):
+            lines = frames[frame, row * cell : (row + 1) * cell]
+            for x in range(len(sums)):
+                sums[x] = np.float32(lines[0, x]) - zero
+            for line in range(1, len(lines)):
+                for x in range(len(sums)):
+                    sums[x] += np.float32(lines[line, x]) - zero
+            for channel in range(channels):
+                for x in range(columns):
+                    put(means, (channel, x), at(sums, x * cell * channels + channel))
+                for step in range(1, cell):
+                    for x in range(columns):
+                        # A last cell that is cut short repeats its last column.
+                        place = min(x * cell + step, width - 1) * channels + channel
+                        put(means, (channel, x), at(means, (channel, x)) + at(sums, place))
+            share = np.float32(1 / (cell * len(lines)))
+            for mixed in range(channels):
+                target = out[frame, mixed, row]
+                for x in range(columns):
+                    target[x] = 0
+                for channel in range(channels):
+                    weight = mixing[mixed, channel] * share
+                    for x in range(columns):
+                        target[x] += weight * means[channel, x]
+
+
+def stretched(planes: Floats, cell: int, shape: tuple[int, ...]) -> Floats:
+    """Cells interpolated linearly to the grid of `shape` that they cover."""
+    stack = planes.reshape(-1, *planes.shape[-2:])
+    out = np.empty((len(stack), *shape), np.float32)
+    places = np.clip((np.arange(max(shape), dtype=np.float32) + 0.5) / cell - 0.5, 0, None)
+    _stretch(stack, places, np.empty((stack.shape[1], shape[1]), np.float32), out)
+    return out.reshape(*planes.shape[:-2], *shape)
+
+
+@jit
+def _stretch(planes: Floats, places: Floats, wide: Floats, out: Floats) -> None:
+    _, rows, columns = planes.shape
+    for plane in range(len(planes)):
+        for x in range(out.shape[2]):
+            left = int(places[x])
+            right, share = min(left + 1, columns - 1), places[x] - np.float32(left)
+            for row in range(rows):
+                first = at(planes, (plane, row, left))
+                put(wide, (row, x), first + share * (at(planes, (plane, row, right)) - first))
+        for y in range(out.shape[1]):
+            top = int(places[y])
+            above, below, target = wide[top], wide[min(top + 1, rows - 1)], out[plane, y]
+            share = places[y] - np.float32(top)
+            for x in range(len(target)):
+                target[x] = above[x] + share * (below[x] - above[x])
+
+
+def blurred(planes: Floats, deviation: float, out: Floats | None = None) -> Floats:
+    """A Gaussian blur over the last two axes, which repeats their borders."""
+    taps = _gaussian(deviation)
+    out = np.empty_like(planes) if out is None else out
+    line, shape = np.empty(planes.shape[-1] + len(taps), np.float32), (-1, *planes.shape[-2:])
+    _blur(planes.reshape(shape), taps, line, out.reshape(shape))
+    return out
+
+
+@functools.cache
+def _gaussian(deviation: float) -> Floats:
+    reach = int(2 * deviation + 0.3)
+    taps = np.exp(np.arange(-reach, reach + 1) ** 2 / (-2 * deviation**2))
+    return np.array(taps / taps.sum(), np.float32)
+
+
+@jit
+def _blur(planes: Floats, taps: Floats, line: Floats, out: Floats) -> None:
+    reach, (_, rows, columns) = len(taps) // 2, planes.shape
+    middle = line[reach:]
+    for plane in range(len(planes)):
+        for y in range(rows):
+            centre, target = planes[plane, y], out[plane, y]
+            for x in range(columns):
+                middle[x] = taps[reach] * centre[x]
+            for step in range(1, reach + 1):
+                above, below = (
+                    planes[plane, max(y - step, 0)],
+                    planes[plane, min(y + step, rows - 1)],
+                )
+                weight = taps[reach + step]
+                for x in range(columns):
+                    middle[x] += weight * (above[x] + below[x])
+            for step in range(reach):
+                line[step], middle[columns + step] = middle[0], middle[columns - 1]
+            for x in range(columns):
+                target[x] = taps[reach] * middle[x]
+            for step in range(1, reach + 1):
+                left, right, weight = line[reach - step :], line[reach + step :], taps[reach + step]
+                for x in range(columns):
+                    target[x] += weight * (left[x] + right[x])

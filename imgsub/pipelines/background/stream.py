@@ -1,0 +1,185 @@
+"""`subtract_background`: frames in, one result a frame out, in constant memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from imgsub.cuts.edges import Mask
+from imgsub.patches.pyramid import fill_gaps
+from imgsub.pipelines.background.foreground import Foreground
+from imgsub.pipelines.background.lighting import Light
+from imgsub.pipelines.background.model import BackgroundModel
+from imgsub.pipelines.background.plates import relit
+from imgsub.pipelines.background.sensor import Sensor
+from imgsub.pipelines.background.start import first_knowledge
+from imgsub.pipelines.background.tracker import Tracker
+from imgsub.pipelines.layout import ChannelAxis, channels_first
+from imgsub.pipelines.options import Penalty, Quality
+from imgsub.runtime.checks import Floats, non_negative, one_of, real_array, whole_number
+
+# Larger frames are averaged down to about this many cells.
+_CELLS = {"balanced": 250_000, "fast": 60_000}
+# How many of the frames that were read ahead are learnt from.
+_SAMPLES = {"balanced": 24, "fast": 16}
+_LOOK_AHEAD_BYTES = 400_000_000
+_MOST_CHANNELS = 16
+
+
+@dataclass(frozen=True)
+class FrameResult:
+    """`mask` is True on what moves in `frame`."""
+
+    mask: Mask
+    frame: NDArray[Any]
+    _render: Callable[[], NDArray[Any]] = field(repr=False)
+
+    @cached_property
+    def background(self) -> NDArray[Any]:
+        """The empty scene under this frame's light, in the frame's dtype and shape."""
+        return self._render()
+
+
+def subtract_background(
+    frames: Iterable[ArrayLike],
+    *,
+    quality: Quality = "balanced",
+    penalty: Penalty = "structured",
+    sensitivity: float = 1.0,
+    look_ahead: int = 300,
+    model: BackgroundModel | None = None,
+    frozen: bool = False,
+    channel_axis: ChannelAxis = "auto",
+) -> Iterator[FrameResult]:
+    """One result for each frame of a fixed camera, with `.mask`, `.background` and `.frame`.
+
+    If `frames` raises an error, or a frame has another shape, the results so far come first.
+
+    Args:
+        frames: Grey or colour pictures of one shape, dtype and range. NaN is background.
+        quality: "fast" works at half the size, and does not finish the mask with a cut.
+        penalty: "l1" judges each pixel alone, to show what the structure buys.
+        sensitivity: Above 1 finds fainter objects, and more ripples.
+        look_ahead: The most frames to read before the first result, to learn the scene from.
+        model: Learnt and updated in place. One that knows a scene needs no look ahead.
+        frozen: Do not update the model once it has started.
+        channel_axis: Of one frame; "auto" takes a last axis of up to 4 for colour.
+
+    >>> frames = np.zeros((10, 40, 60), np.uint8)
+    >>> for time, frame in enumerate(frames):
+    ...     frame[10:20, 5 * time : 5 * time + 10] = 200
+    >>> first = next(subtract_background(frames))
+    >>> int(first.mask.sum()), int(first.background.max())
+    (100, 0)
+    """
+    one_of("quality", quality, get_args(Quality))
+    one_of("penalty", penalty, get_args(Penalty))
+    whole_number("look_ahead", look_ahead, 1)
+    non_negative("sensitivity", sensitivity)
+    if isinstance(frames, str | bytes) or not isinstance(frames, Iterable):
+        raise ValueError(f"frames must be pictures, not {frames!r}; read_frames reads a file")
+    kept = model or BackgroundModel()
+
+    def results() -> Iterator[FrameResult]:
+        source = _checked(frames, channel_axis)
+        if kept.knowledge is None:
+            ahead, error = _read_ahead(source, look_ahead)
+            source = _resumed(ahead, error, source)
+            if ahead:
+                picks = np.linspace(0, len(ahead) - 1, min(len(ahead), _SAMPLES[quality])).round()
+                samples = [_usable(ahead[int(pick)], channel_axis, None) for pick in picks]
+                kept.knowledge = first_knowledge(samples, _CELLS[quality])
+                del samples
+        if (known := kept.knowledge) is None:
+            yield from source  # type: ignore[misc]  # no frame, but perhaps an error
+            return
+        sensor = known.sensor
+        foreground = Foreground(known.ages.shape, sensor, penalty, quality)
+        tracker = Tracker(known, foreground, sensitivity, frozen=frozen)
+        for frame in source:
+            plate = known.plate
+            mask, light = tracker.step(_usable(frame, channel_axis, plate))
+            render = partial(_background_like, frame, channel_axis, plate, light, sensor)
+            yield FrameResult(mask, frame, render)
+
+    return results()
+
+
+def _checked(frames: Iterable[ArrayLike], channel_axis: ChannelAxis) -> Iterator[NDArray[Any]]:
+    first = None
+    for number, given in enumerate(frames):
+        frame = real_array(f"frame {number}", given)
+        if first is None:
+            first, planes = (frame.shape, frame.dtype), channels_first(frame, channel_axis)
+            if planes.ndim != 3 or len(planes) > _MOST_CHANNELS:
+                raise ValueError(
+                    f"frame 0 has shape {frame.shape}; it must be one picture, of at most "
+                    f"{_MOST_CHANNELS} channels"
+                )
+        if (frame.shape, frame.dtype) != first:
+            raise ValueError(
+                f"frame {number} is {frame.dtype} of shape {frame.shape}, "
+                f"but those before are {first[1]} of shape {first[0]}"
+            )
+        yield frame
+
+
+def _read_ahead(
+    source: Iterator[NDArray[Any]], count: int
+) -> tuple[deque[NDArray[Any]], Exception | None]:
+    ahead: deque[NDArray[Any]] = deque()
+    try:
+        for frame in source:
+            # A camera may hand over the same buffer every time.
+            ahead.append(frame.copy())
+            if len(ahead) == count or len(ahead) * frame.nbytes >= _LOOK_AHEAD_BYTES:
+                break
+    except Exception as error:
+        return ahead, error
+    return ahead, None
+
+
+def _resumed(
+    ahead: deque[NDArray[Any]], error: Exception | None, source: Iterator[NDArray[Any]]
+) -> Iterator[NDArray[Any]]:
+    while ahead:
+        yield ahead.popleft()
+    if error:
+        raise error
+    yield from source
+
+
+def _usable(frame: NDArray[Any], channel_axis: ChannelAxis, plate: Floats | None) -> NDArray[Any]:
+    """`frame` as C-ordered (y, x, channel) in a type that kernels take, with its gaps filled."""
+    pixels = channels_first(frame, channel_axis).transpose(1, 2, 0)
+    if plate is not None and pixels.shape != plate.shape:
+        raise ValueError(
+            f"the frames' height, width and channels are {pixels.shape}, "
+            f"but the model was learnt on {plate.shape}"
+        )
+    if pixels.dtype in (np.uint8, np.uint16):
+        return np.require(pixels, requirements=["C", "W"])
+    with np.errstate(over="ignore"):
+        pixels = np.array(pixels, np.float32, order="C")
+    if not (known := np.abs(pixels) < 1e30).all():
+        pixels[~known] = np.nan
+        filling = (
+            fill_gaps(pixels.transpose(2, 0, 1)).transpose(1, 2, 0) if plate is None else plate
+        )
+        np.copyto(pixels, filling, where=~known)
+    return pixels
+
+
+def _background_like(
+    frame: NDArray[Any], channel_axis: ChannelAxis, plate: Floats, light: Light, sensor: Sensor
+) -> NDArray[Any]:
+    values, background = relit(plate, light, sensor), np.empty(frame.shape, frame.dtype)
+    if frame.dtype.kind in "iu":
+        limits = np.iinfo(frame.dtype)
+        values = np.rint(values).clip(limits.min, np.nextafter(np.float32(limits.max + 1), 0))
+    channels_first(background, channel_axis)[:] = values > 0.5 if frame.dtype == bool else values
+    return background
