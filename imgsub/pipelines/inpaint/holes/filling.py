@@ -1,0 +1,93 @@
+"""Each window's holes become a smooth trend plus patches from round about."""
+
+import numpy as np
+
+from imgsub.cuts.edges import Mask
+from imgsub.pipelines.inpaint.holes.levels import halvings_for, pyramid
+from imgsub.pipelines.inpaint.holes.synthesis import synthesise
+from imgsub.pipelines.inpaint.holes.trend import remove_trend, smooth_fill
+from imgsub.pipelines.inpaint.holes.windows import Window, bounds, plan, widened
+from imgsub.runtime.checks import Floats
+from imgsub.runtime.progress import Progress, ignore, stages
+from imgsub.runtime.threads import in_order, serial_blas
+
+# Windows up to this area run side by side. Larger ones take the whole pool in turn.
+_SMALL_AREA = 400_000
+# Variation below this share of the largest value is rounding.
+_ROUNDING = 1e-6
+
+
+def fill_holes(
+    planes: Floats, holes: Mask, *, unusable: Mask | None = None, progress: Progress = ignore
+) -> None:
+    """Fill `holes` (y, x) of float32 `planes` (1 or 3 channels, y, x) in place, in any units.
+
+    What the holes held does not matter. `unusable` pixels count as context, but patches with few of
+    them are preferred as sources.
+    """
+    if holes.all():
+        raise ValueError("holes covers the whole picture; leave some pixels to fill it from")
+    windows = plan(holes)
+    batches = [
+        (is_small, [w for w in windows if w.turn == turn and (_area(w) <= _SMALL_AREA) == is_small])
+        for turn in range(4)
+        for is_small in (True, False)
+    ]
+    reports = stages(progress, [_area(window) for _, batch in batches for window in batch] or [1])
+    pending = holes.copy()
+
+    def fill(window: Window, report: Progress = ignore) -> Mask:
+        # Others of the batch write only to pending pixels, which are not read.
+        unknown = pending[window.read]
+        own, kept = (unknown & window.members(part) for part in (window.solve, window.keep))
+        doubtful = holes[window.read] & ~unknown
+        if unusable is not None:
+            doubtful |= unusable[window.read]
+        _fill_window(planes[:, *window.read], unknown, own, kept, doubtful, window.depth, report)
+        return kept
+
+    with serial_blas():
+        for is_small, batch in batches:
+            if is_small:
+                done = []
+                for kept in in_order(fill, batch):
+                    done.append(kept)
+                    next(reports)(1.0)
+            else:
+                done = [fill(window, next(reports)) for window in batch]
+            for window, kept in zip(batch, done, strict=True):
+                pending[window.read] &= ~kept
+    progress(1.0)
+
+
+def _area(window: Window) -> int:
+    rows, columns = window.read
+    return int((rows.stop - rows.start) * (columns.stop - columns.start))
+
+
+def _fill_window(
+    planes: Floats,
+    unknown: Mask,
+    own: Mask,
+    kept: Mask,
+    doubtful: Mask,
+    depth: int,
+    progress: Progress,
+) -> None:
+    detail = np.where(unknown, np.float32(0), planes)
+    unit = max(detail.max(), -detail.min(), np.finfo(np.float32).tiny)
+    detail /= unit
+    box, halvings = bounds(own), halvings_for(depth)
+    filled = remove_trend(detail, unknown, own, box, halvings, progress)
+    spread = max(detail.max(), -detail.min())
+    if spread > _ROUNDING:
+        detail /= spread
+        if levels := pyramid(detail, unknown, own, doubtful, halvings):
+            patched, place = synthesise(levels, progress)
+            detail[:, *place] = patched
+        else:
+            detail = smooth_fill(detail, unknown)
+        filled += detail[:, *box] * spread
+    filled *= unit
+    np.copyto(planes[:, *box], filled, where=kept[box])
+    progress(1.0)

@@ -1,0 +1,115 @@
+"""Sharing out holes among windows, so that work follows the holes and not the picture."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgsub.cuts.edges import Mask
+from imgsub.patches.tiles import Region, tiles
+
+# Holes in touching squares of this side are filled together.
+_SQUARE = 8
+# Sources come from a margin of some depths of the hole, within these limits.
+_MARGIN_DEPTHS, _LEAST_MARGIN, _MOST_MARGIN = 4, 64, 512
+# Long holes are cut into pieces of some depths, and at least this side.
+_PIECE_DEPTHS, _LEAST_PIECE = 12, 768
+
+
+class Window(NamedTuple):
+    """Within ``picture[read]``, fill the holes of one group at `solve`, and keep those at `keep`.
+
+    `depth` is how far the group's deepest pixel is from a known one. The pieces of a long hole take
+    four turns, so that each continues what its neighbours made.
+    """
+
+    read: Region
+    solve: Region
+    keep: Region
+    groups: NDArray[np.int32]
+    group: int
+    depth: int
+    turn: int
+
+    def members(self, part: Region) -> Mask:
+        """Which pixels of the window lie in `part` of the picture and in the group's squares."""
+        mask = np.zeros([axis.stop - axis.start for axis in self.read], bool)
+        mask[within(part, self.read)] = _members(self.groups, self.group, part)
+        return mask
+
+
+def plan(holes: Mask) -> list[Window]:
+    """Windows that keep each pixel of `holes` once."""
+    from scipy import ndimage  # slow to import
+
+    squares = holes
+    for _ in range(2):
+        starts = np.arange(0, squares.shape[1], _SQUARE)
+        squares = np.logical_or.reduceat(squares, starts, axis=1).T
+    groups, _ = ndimage.label(squares, np.ones((3, 3)))
+    windows = []
+    for group, place in enumerate(ndimage.find_objects(groups), 1):
+        box = tuple(slice(axis.start * _SQUARE, axis.stop * _SQUARE) for axis in place)
+        box = widened(box, 1, holes.shape)
+        own = holes[box] & _members(groups, group, box)
+        depth = int(depths(own).max())
+        margin = min(max(_MARGIN_DEPTHS * depth, _LEAST_MARGIN), _MOST_MARGIN)
+        pieces = tiles(own.shape, max(_PIECE_DEPTHS * depth, _LEAST_PIECE), 1)
+        cuts = [sorted({piece.write[axis].start for piece in pieces}) for axis in range(2)]
+        for piece, (row, column) in zip(
+            pieces, product(*(range(len(c)) for c in cuts)), strict=True
+        ):
+            if not own[piece.write].any():
+                continue
+            keep = _moved(_moved(bounds(own[piece.write]), piece.write), box)
+            solve = widened(keep, 2 * depth + _SQUARE, holes.shape)
+            read = widened(
+                keep, max(margin, 2 * depth + _SQUARE) if len(pieces) > 1 else margin, holes.shape
+            )
+            solve = tuple(
+                slice(max(a.start, b.start), min(a.stop, b.stop))
+                for a, b in zip(solve, read, strict=True)
+            )
+            windows.append(
+                Window(read, solve, keep, groups, group, depth, row % 2 * 2 + column % 2)
+            )
+    return windows
+
+
+def depths(mask: Mask) -> NDArray[np.int32]:
+    """The steps of a chess king from each pixel to the nearest outside `mask`."""
+    from scipy import ndimage
+
+    return np.asarray(ndimage.distance_transform_cdt(mask))
+
+
+def bounds(mask: Mask) -> Region:
+    """The smallest box round a mask that is not empty."""
+    lines = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    return tuple(slice(int(used[0]), int(used[-1]) + 1) for used in lines)
+
+
+def widened(box: Region, margin: int, shape: tuple[int, ...]) -> Region:
+    return tuple(
+        slice(max(axis.start - margin, 0), min(axis.stop + margin, length))
+        for axis, length in zip(box, shape, strict=True)
+    )
+
+
+def within(box: Region, outer: Region) -> Region:
+    """`box`, counted from the corner of `outer`."""
+    return _moved(box, outer, -1)
+
+
+def _moved(box: Region, outer: Region, sign: int = 1) -> Region:
+    return tuple(
+        slice(axis.start + sign * origin.start, axis.stop + sign * origin.start)
+        for axis, origin in zip(box, outer, strict=True)
+    )
+
+
+def _members(groups: NDArray[np.int32], group: int, box: Region) -> Mask:
+    rows, columns = (np.arange(axis.start, axis.stop) // _SQUARE for axis in box)
+    squares = groups[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] == group
+    return np.asarray(squares[rows - rows[0]][:, columns - columns[0]])
