@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from imgsub.patches.dictionary import PatchDictionary
     from imgsub.pipelines.background import BackgroundModel, subtract_background
     from imgsub.pipelines.denoise import denoise, denoise_with_report, estimate_noise
+    from imgsub.pipelines.inpaint import inpaint
     from imgsub.pipelines.learn import learn
     from imgsub.pipelines.segment import Segmenter, cut_out, segment
     from imgsub.runtime.threads import set_threads
@@ -33,6 +34,7 @@ __all__ = [
     "denoise",
     "denoise_with_report",
     "estimate_noise",
+    "inpaint",
     "learn",
     "load_background",
     "load_dictionary",
@@ -62,6 +64,7 @@ _HOMES = {
     "set_threads": "runtime.threads",
     "save_dictionary": "files.models",
     "load_dictionary": "files.models",
+    "inpaint": "pipelines.inpaint",
     "learn": "pipelines.learn",
     "PatchDictionary": "patches.dictionary",
 }

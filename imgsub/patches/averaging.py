@@ -31,8 +31,9 @@ def average_patches(
     """The weighted mean of what `estimator` makes of the patches on a grid.
 
     Layers are (channels, height, width), at least `size` each way, and the result is shaped like
-    the first. Each cell comes with `reach` pixels around its patches. A cell fits the second-level
-    cache and has sums of its own, which are added up in a fixed order.
+    the first, whose value it keeps where no estimate falls. Each cell comes with `reach` pixels
+    around its patches. A cell fits the second-level cache and has sums of its own, which are added
+    up in a fixed order.
     """
     shape = layers[0].shape
     cells = list(product(*(_runs(length - size, step) for length in shape[1:])))
@@ -55,7 +56,7 @@ def average_patches(
     for done, (place, part) in enumerate(in_order(estimate, cells), 1):
         totals[:, :, *place] += part
         progress(done / len(cells))
-    return np.asarray(totals[0] / totals[1])
+    return np.divide(totals[0], totals[1], out=layers[0].copy(), where=totals[1] > 0)
 
 
 def _runs(last: int, step: int) -> list[NDArray[np.int64]]:

@@ -21,13 +21,20 @@ def _product_tile(
     left: Matrix, right: Matrix, row: int, column: int, start: int, stop: int
 ) -> Tile:
     """One tile of ``left[start:stop].T @ right[start:stop]``."""
+    return _product_rows(left, right, (row, row + 1, row + 2, row + 3), column, start, stop)
+
+
+@inline
+def _product_rows(
+    left: Matrix, right: Matrix, rows: tuple[int, ...], column: int, start: int, stop: int
+) -> Tile:
     a = b = c = d = full(right, 0, WIDE)
     for inner in range(start, stop):
         values = load(right, (inner, column), WIDE)
-        a += values * at(left, (inner, row))
-        b += values * at(left, (inner, row + 1))
-        c += values * at(left, (inner, row + 2))
-        d += values * at(left, (inner, row + 3))
+        a += values * at(left, (inner, rows[0]))
+        b += values * at(left, (inner, rows[1]))
+        c += values * at(left, (inner, rows[2]))
+        d += values * at(left, (inner, rows[3]))
     return a, b, c, d
 
 
@@ -64,6 +71,17 @@ def upper_gram(vectors: Matrix, out: Matrix) -> None:
         for row in range(0, min(len(out), column + WIDE), 4):
             tile = _product_tile(vectors, vectors, row, column, 0, len(vectors))
             _store_tile(out, row, column, tile)
+
+
+@jit
+def upper_gram_rows(vectors: Matrix, picks: NDArray[Any], out: Matrix) -> None:
+    """Fill row i of `out` with row ``picks[i]`` of that triangle; `picks` must not decrease."""
+    for column in range(0, out.shape[1], WIDE):
+        for row in range(0, len(picks), 4):
+            rows = at(picks, row), at(picks, row + 1), at(picks, row + 2), at(picks, row + 3)
+            if rows[0] < column + WIDE:
+                tile = _product_rows(vectors, vectors, rows, column, 0, len(vectors))
+                _store_tile(out, row, column, tile)
 
 
 @inline

@@ -3,7 +3,7 @@
 A vector is never held by its features. It is a row of inner products with all `width` atoms,
 followed by one *slot* for each atom in use, holding that atom's coefficient in the vector. Both
 parts change linearly, so one vectorised sweep updates correlations and coefficients together, and
-no triangular system is ever solved. Masked coding would change only where Gram rows come from.
+no triangular system is ever solved. Missing entries change only where Gram rows come from.
 """
 
 import math
@@ -17,6 +17,7 @@ from imgsub.runtime.dense import multiply
 from imgsub.runtime.jit import inline
 from imgsub.runtime.simd import (
     WIDE,
+    Vector,
     aligned_zeros,
     at,
     bits,
@@ -26,7 +27,7 @@ from imgsub.runtime.simd import (
     round_up,
     store,
 )
-from imgsub.sparse.coding import Codes, Dictionary
+from imgsub.sparse.coding import Codes, Dictionary, Mask
 
 #: Signals whose correlations with the atoms are computed in one product.
 PANEL = 32
@@ -47,18 +48,21 @@ class ActiveSet(NamedTuple):
     panel: Floats
     correlations: Floats
     tiny: float  # safe to divide by
+    tolerance: float  # the floors over the lengths
+    known: Mask  # for each signal, or empty if nothing is missing
+    seen: NDArray[np.int32]  # how many features the current signal has, and then which
 
     @classmethod
-    def for_dictionary(cls, dictionary: Dictionary, most_atoms: int) -> Self:
+    def for_dictionary(cls, dictionary: Dictionary, most_atoms: int, known: Mask | None) -> Self:
         """Room for codes of up to `most_atoms` atoms."""
         gram, dtype = dictionary.gram, dictionary.gram.dtype
         length = len(gram) + round_up(most_atoms)
-        lengths = gram.diagonal().copy()
+        lengths, tolerance = gram.diagonal().copy(), 2e-5 if dtype == np.float32 else 1e-12
         return cls(
             dictionary.columns,
             gram,
             lengths,
-            floors=lengths * (2e-5 if dtype == np.float32 else 1e-12),
+            floors=lengths * tolerance,
             outside=aligned_zeros((len(gram),), dtype),
             members=np.zeros(most_atoms, np.int32),
             basis=aligned_zeros((most_atoms, length), dtype),
@@ -67,6 +71,9 @@ class ActiveSet(NamedTuple):
             panel=np.zeros((PANEL, dictionary.n_features), dtype),
             correlations=aligned_zeros((PANEL, len(gram)), dtype),
             tiny=float(np.finfo(dtype).tiny) ** 0.7,
+            tolerance=tolerance,
+            known=np.zeros((0, 0), bool) if known is None else np.require(known, bool, "CW"),
+            seen=np.zeros(dictionary.n_features + 1, np.int32),
         )
 
 
@@ -79,6 +86,8 @@ def begin(active: ActiveSet, signals: Floats, queue: NDArray[np.intp], turn: int
             for feature in range(signals.shape[1]):
                 active.panel[row, feature] = at(signals, (at(queue, turn + row), feature))
         multiply(active.panel, active.columns, active.correlations)
+    if len(active.known):
+        _restrict(active, at(queue, turn))
     for column in range(0, width, WIDE):
         store(active.residual, column, load(active.correlations, (panel_row, column), WIDE))
         store(active.outside, column, load(active.lengths, column, WIDE))
@@ -87,12 +96,42 @@ def begin(active: ActiveSet, signals: Floats, queue: NDArray[np.intp], turn: int
 
 
 @inline
+def _restrict(active: ActiveSet, signal: int) -> None:
+    """From now on, atoms have only the features that `signal` has."""
+    count = 0
+    for feature in range(active.known.shape[1]):
+        active.seen[count + 1] = feature
+        count += at(active.known, (signal, feature))
+    active.seen[0] = count
+    for column in range(0, len(active.gram), WIDE):
+        squares = full(active.gram, 0, WIDE)
+        for index in range(count):
+            values = load(active.columns, (at(active.seen, index + 1), column), WIDE)
+            squares += values * values
+        store(active.lengths, column, squares)
+        store(active.floors, column, squares * active.tolerance)
+
+
+@inline
+def _gram_row(active: ActiveSet, atom: int, column: int) -> Vector:
+    if not len(active.known):
+        return load(active.gram, (atom, column), WIDE)
+    products = full(active.gram, 0, WIDE)
+    for index in range(at(active.seen, 0)):
+        feature = at(active.seen, index + 1)
+        products += load(active.columns, (feature, column), WIDE) * at(
+            active.columns, (feature, atom)
+        )
+    return products
+
+
+@inline
 def add_atom(active: ActiveSet, size: int, atom: int) -> None:
     """Make row `size` of the basis from the part of `atom` that is outside the span."""
     basis, width = active.basis, len(active.gram)
     scale = 1 / math.sqrt(at(active.outside, atom))
     for column in range(0, basis.shape[1], WIDE):
-        part = load(active.gram, (atom, column), WIDE) if column < width else full(basis, 0, WIDE)
+        part = _gram_row(active, atom, column) if column < width else full(basis, 0, WIDE)
         for row in range(size if column < width + size else 0):
             part -= load(basis, (row, column), WIDE) * at(basis, (row, atom))
         part *= scale

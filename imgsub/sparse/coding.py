@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgsub.runtime.checks import Floats, finite_floats
+from imgsub.runtime.checks import Floats, finite_floats, real_array
 from imgsub.runtime.dense import multiply
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import WIDE, aligned_zeros, at, full, load, round_up, store
@@ -14,6 +14,8 @@ from imgsub.runtime.threads import blocks, in_order
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+Mask = NDArray[np.bool_]
 
 #: The Gram matrix of this many atoms takes 8 GB in float64.
 MAX_ATOMS = 32768
@@ -84,8 +86,9 @@ class Codes(NamedTuple):
 
 
 #: Codes C-ordered signals of the dictionary's type, on the calling thread. The learner takes any
-#: coder, so a new penalty needs only a new one of these.
-Coder = Callable[[Floats, Dictionary], Codes]
+#: coder, so a new penalty needs only a new one of these. Where entries are missing they are zero,
+#: and a third argument marks the known ones.
+Coder = Callable[..., Codes]
 
 
 @jit
@@ -100,7 +103,9 @@ def _decode(
             store(out, (signal, column), part)
 
 
-def encode(coder: Coder, signals: Floats, dictionary: Dictionary) -> Codes:
+def encode(
+    coder: Coder, signals: Floats, dictionary: Dictionary, known: Mask | None = None
+) -> Codes:
     """Code `signals` on all threads."""
     # Each signal's code is its own, so the size of the blocks changes no result. They are kept
     # short enough for Ctrl-C even when every code is dense.
@@ -108,7 +113,21 @@ def encode(coder: Coder, signals: Floats, dictionary: Dictionary) -> Codes:
     longest = 2**31 // (dictionary.n_atoms * dictionary.n_features * rank)
     size = max(4, min(longest, round_up(len(signals) // 4 + 1)))
     parts = blocks(len(signals), size) or [slice(0)]
-    return Codes.joined(list(in_order(lambda part: coder(signals[part], dictionary), parts)))
+
+    def code(part: slice) -> Codes:
+        return coder(signals[part], dictionary, *([] if known is None else [known[part]]))
+
+    return Codes.joined(list(in_order(code, parts)))
+
+
+def with_gaps_zeroed(X: ArrayLike, mask: ArrayLike | None) -> tuple[ArrayLike, Mask | None]:
+    """`X` with zeros where `mask` is nonzero, and which entries are known."""
+    if mask is None:
+        return X, None
+    signals, known = real_array("X", X), real_array("mask", mask) == 0
+    if known.shape != signals.shape:
+        raise ValueError(f"mask has shape {known.shape}, but X has shape {signals.shape}")
+    return np.where(known, signals, 0), np.atleast_2d(known)
 
 
 def checked_problem(X: ArrayLike, D: ArrayLike) -> tuple[Floats, Floats]:

@@ -17,20 +17,25 @@ from imgsub.sparse.active_set import (
     isolate_slot,
     write_code,
 )
-from imgsub.sparse.coding import Codes, Dictionary, checked_problem, encode
+from imgsub.sparse.coding import Codes, Dictionary, Mask, checked_problem, encode, with_gaps_zeroed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def lasso(X: ArrayLike, D: ArrayLike, weight: float) -> "csr_array":
+def lasso(
+    X: ArrayLike, D: ArrayLike, weight: float, *, mask: ArrayLike | None = None
+) -> "csr_array":
     """For each row x of `X`, the code a that minimises ``½‖x − aD‖² + weight·‖a‖₁``.
+
+    Entries where `mask` is nonzero are missing, and left out of the norm.
 
     >>> lasso([[3, -1, 0]], np.eye(3), 1).toarray()
     array([[2., 0., 0.]])
     """
+    X, known = with_gaps_zeroed(X, mask)
     signals, atoms = checked_problem(X, D)
-    return encode(Lasso(weight), signals, Dictionary(atoms)).to_csr(len(atoms))
+    return encode(Lasso(weight), signals, Dictionary(atoms), known).to_csr(len(atoms))
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,9 @@ class Lasso:
     def __post_init__(self) -> None:
         non_negative("weight", self.weight)
 
-    def __call__(self, signals: Floats, dictionary: Dictionary) -> Codes:
+    def __call__(self, signals: Floats, dictionary: Dictionary, known: Mask | None = None) -> Codes:
         most_atoms = min(dictionary.n_atoms, dictionary.n_features)
-        active = ActiveSet.for_dictionary(dictionary, most_atoms)
+        active = ActiveSet.for_dictionary(dictionary, most_atoms, known)
         direction, signs = aligned_zeros((2, len(active.residual)), signals.dtype)
         codes = Codes.room_for(signals, most_atoms)
         slack = float(32 * np.finfo(signals.dtype).eps)

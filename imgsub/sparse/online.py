@@ -19,6 +19,7 @@ from imgsub.sparse.coding import (
     checked_problem,
     encode,
     padded_rows,
+    with_gaps_zeroed,
 )
 from imgsub.sparse.homotopy import Lasso
 
@@ -28,6 +29,8 @@ _FORGETTING = 4
 _SWEEPS = 2
 # An atom is dead once its share of the code energy is this far below the typical atom's.
 _DEAD_SHARE = 1e-4
+# Features that are known less often than this are not made up for in full.
+_RAREST = 0.1
 
 
 def learn_dictionary(
@@ -37,18 +40,20 @@ def learn_dictionary(
     weight: float,
     batch_size: int = 512,
     n_steps: int = 200,
+    mask: ArrayLike | None = None,
     rng: Seed = 0,
     progress: Progress | None = None,
 ) -> Floats:
     """Learn atoms of norm at most 1 that minimise the mean of ``½‖x − aD‖² + weight·‖a‖₁``.
 
     It starts from random rows of `X` and takes `n_steps` batches of `batch_size` rows. To stream,
-    pause or resume, use `OnlineLearner`.
+    pause or resume, use `OnlineLearner`. Entries where `mask` is nonzero are missing.
 
     >>> X = np.tile([[3.0, 4.0], [-6.0, -8.0]], (50, 1))
     >>> abs(learn_dictionary(X, 1, weight=0.1, n_steps=5)).round(3)
     array([[0.6, 0.8]])
     """
+    X, known = with_gaps_zeroed(X, mask)
     signals = finite_floats("X", X, ndim=2)
     whole_number("batch_size", batch_size, 1)
     whole_number("n_steps", n_steps, 0)
@@ -56,7 +61,7 @@ def learn_dictionary(
     learner = OnlineLearner.from_signals(signals, n_atoms, rng=generator)
     for step in range(n_steps):
         rows = generator.choice(len(signals), min(batch_size, len(signals)), replace=False)
-        learner.step(signals[rows], coder)
+        learner.step(signals[rows], coder, mask=None if known is None else ~known[rows])
         if progress:
             progress((step + 1) / n_steps)
     return learner.atoms
@@ -101,17 +106,25 @@ class OnlineLearner:
         atoms[: len(picked)] = picked
         return cls.from_atoms(atoms)
 
-    def step(self, batch: ArrayLike, coder: Coder) -> None:
+    def step(self, batch: ArrayLike, coder: Coder, *, mask: ArrayLike | None = None) -> None:
         """Code one batch, fold it into the statistics, and update every atom."""
+        batch, known = with_gaps_zeroed(batch, mask)
         signals, _ = checked_problem(batch, self.atoms)
         signals = signals.astype(self.atoms.dtype, copy=False)
-        codes = encode(coder, signals, Dictionary(self.atoms))
+        codes = encode(coder, signals, Dictionary(self.atoms), known)
 
         self.n_steps += 1
         memory = (1 - 1 / self.n_steps) ** _FORGETTING
         code_gram = self.code_gram * memory
         code_signal, atoms = padded_rows(self.code_signal * memory), padded_rows(self.atoms)
         padded_signals = padded_rows(signals)
+        if known is not None:
+            # Missing entries take their estimate. The errors at the others grow to make up for
+            # them, so that on average the atoms move as they would with nothing missing.
+            estimates, share = codes.decode(atoms), known.mean(axis=0, dtype=signals.dtype)
+            padded_signals -= estimates
+            padded_signals *= padded_rows(known / np.maximum(share, _RAREST))
+            padded_signals += estimates
         _gather_statistics(codes, padded_signals, code_gram, code_signal)
 
         usage = code_gram.diagonal()

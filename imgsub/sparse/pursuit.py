@@ -11,7 +11,7 @@ from imgsub.runtime.checks import Floats, non_negative, whole_number
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import WIDE, at, full, largest, load, maximum, select, store
 from imgsub.sparse.active_set import ActiveSet, add_atom, begin, first_reaching, write_code
-from imgsub.sparse.coding import Codes, Dictionary, checked_problem, encode
+from imgsub.sparse.coding import Codes, Dictionary, Mask, checked_problem, encode, with_gaps_zeroed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -23,19 +23,22 @@ def omp(
     *,
     n_nonzero: int | None = None,
     max_residual: float | None = None,
+    mask: ArrayLike | None = None,
 ) -> "csr_array":
     """Code each row x of `X` greedily on the rows of `D`, which may have any lengths.
 
     Each step adds the atom that leaves the smallest ``‖x − aD‖²`` once all coefficients are
     refitted (Cotter et al., 1999). It stops at `n_nonzero` atoms, when that *squared* norm is at
-    most `max_residual`, or when no atom helps. Give either limit or both.
+    most `max_residual`, or when no atom helps. Give either limit or both. Entries where `mask` is
+    nonzero are missing, and left out of the norm.
 
     >>> omp([[3, 0, 1]], np.eye(3), n_nonzero=1).toarray()
     array([[3., 0., 0.]])
     """
+    X, known = with_gaps_zeroed(X, mask)
     signals, atoms = checked_problem(X, D)
     coder = Pursuit(n_nonzero, max_residual)
-    return encode(coder, signals, Dictionary(atoms)).to_csr(len(atoms))
+    return encode(coder, signals, Dictionary(atoms), known).to_csr(len(atoms))
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,14 @@ class Pursuit:
         if self.max_residual is not None:
             non_negative("max_residual", self.max_residual)
 
-    def __call__(self, signals: Floats, dictionary: Dictionary) -> Codes:
+    def __call__(self, signals: Floats, dictionary: Dictionary, known: Mask | None = None) -> Codes:
         most_atoms = min(dictionary.n_atoms, dictionary.n_features)
         if self.n_nonzero is not None:
             most_atoms = min(most_atoms, self.n_nonzero)
         energies = np.einsum("ij,ij->i", signals, signals)
         bound = float(self.max_residual or 0)
         wanted = np.flatnonzero(energies > bound)
-        active = ActiveSet.for_dictionary(dictionary, most_atoms)
+        active = ActiveSet.for_dictionary(dictionary, most_atoms, known)
         codes = Codes.room_for(signals, most_atoms)
         # A gain this far below the signal's energy is rounding error.
         resolution = float(30 * np.finfo(signals.dtype).eps) ** 2

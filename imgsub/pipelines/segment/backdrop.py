@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from imgsub.cuts.edges import Box, Mask
+from imgsub.pipelines.boxes import bounds, clamped, shifted, widened
 from imgsub.pipelines.masks import grown
-from imgsub.pipelines.segment.boxes import bounds, clamped, shifted, widened
 from imgsub.pipelines.segment.outline import FREE, WAYS, Bytes
 from imgsub.pipelines.segment.superpixels import Indices
 from imgsub.runtime.checks import Floats

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.cuts.edges import Box, Mask
-from imgsub.pipelines.segment.boxes import widened
+from imgsub.pipelines.boxes import widened
 from imgsub.pipelines.segment.outline import FREE, Bytes
 from imgsub.runtime.checks import finite_floats, non_negative, real_array
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Box, Mask, whole
+from imgsub.pipelines.boxes import bounds, clamped, coarser, finer, widened
 from imgsub.pipelines.segment.backdrop import Backdrop
-from imgsub.pipelines.segment.boxes import bounds, clamped, coarser, finer, widened
 from imgsub.pipelines.segment.colours import colour_pyramid
 from imgsub.pipelines.segment.outline import FREE, WAYS, Bytes, recut
 from imgsub.pipelines.segment.priors import UNMARKED, Clues

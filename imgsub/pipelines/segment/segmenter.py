@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.cuts.edges import Box, Mask, whole
+from imgsub.pipelines.boxes import area, bounds, overlap, shifted, widened
 from imgsub.pipelines.layout import ChannelAxis, channels_first
-from imgsub.pipelines.segment.boxes import area, bounds, overlap, shifted, widened
 from imgsub.pipelines.segment.hints import brush, read_hints
 from imgsub.pipelines.segment.outline import FREE, Bytes
 from imgsub.pipelines.segment.scene import Scene

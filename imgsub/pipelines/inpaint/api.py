@@ -1,0 +1,103 @@
+"""`inpaint`: arrays of any type and layout in, the same out."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from imgsub.cuts.edges import Mask
+from imgsub.patches.dictionary import PatchDictionary
+from imgsub.pipelines.denoise import denoise
+from imgsub.pipelines.denoise.dictionary import atoms_of
+from imgsub.pipelines.inpaint.picture import fill_picture
+from imgsub.pipelines.layout import ChannelAxis, channels_first
+from imgsub.runtime.checks import non_negative, real_array
+from imgsub.runtime.progress import Progress, ignore, stages
+from imgsub.runtime.threads import serial_blas
+
+
+def inpaint(
+    image: ArrayLike,
+    mask: ArrayLike | None = None,
+    *,
+    sigma: float | None = None,
+    dictionary: PatchDictionary | None = None,
+    channel_axis: ChannelAxis = "auto",
+    progress: Progress = ignore,
+) -> NDArray[Any]:
+    """Fill in the missing pixels of a grey or colour image, or of each plane of a stack.
+
+    The result has the input's dtype, shape and scale. Known pixels come back bit for bit, and what
+    lay in the missing ones has no effect.
+
+    Args:
+        mask: Nonzero where pixels are missing; shaped like a plane, like the image without its
+            channels, or like the image. NaN and a masked array's own mask are missing too.
+        sigma: The deviation of white noise in the image's units, to remove that as well.
+        dictionary: Atoms from `learn` for the first estimate, in place of the image's own.
+        channel_axis: With "auto", a last axis of length 4 or less is colour. None means grey.
+        progress: Called with the fraction done.
+
+    >>> inpaint([[10, 10, 10], [10, 99, 10]], [[0, 0, 0], [0, 1, 0]]).tolist()
+    [[10, 10, 10], [10, 10, 10]]
+    """
+    noise = 0.0 if sigma is None else non_negative("sigma", sigma)
+    atoms = None if dictionary is None else atoms_of(dictionary)
+    result = real_array("image", image).copy()
+    planes = channels_first(result, channel_axis)
+    missing = _missing(image, result, mask, channel_axis)
+    jobs = [
+        (place, group)
+        for place in np.ndindex(planes.shape[:-3])
+        for group in _channel_groups(missing[place])
+    ]
+    for place, group in jobs:
+        if missing[place][group.start].all():
+            where = f" of plane {', '.join(map(str, place))}" if place else ""
+            raise ValueError(
+                f"every pixel{where} is missing, so there is nothing to fill from; in a mask, "
+                "nonzero means missing"
+            )
+    *fillings, cleaning = stages(progress, [1] * len(jobs) + [len(jobs) if noise else 1e-9])
+    with serial_blas():
+        for (place, group), report in zip(jobs, fillings, strict=True):
+            fill_picture(planes[place][group], missing[place][group.start], noise, atoms, report)
+    if noise:
+        result = denoise(result, sigma=noise, channel_axis=channel_axis, progress=cleaning)
+    progress(1.0)
+    return result
+
+
+def _missing(
+    image: ArrayLike, pixels: NDArray[Any], mask: ArrayLike | None, channel_axis: ChannelAxis
+) -> Mask:
+    """As (..., channel, y, x)."""
+    planes = channels_first(pixels, channel_axis)
+    missing = np.zeros((1, 1), bool)
+    if mask is not None:
+        missing = real_array("mask", mask) != 0
+        shapes = planes.shape[-2:], planes.shape[:-3] + planes.shape[-2:]
+        if missing.shape == pixels.shape:
+            missing = channels_first(missing, channel_axis)
+        elif missing.shape in shapes:
+            missing = missing[..., None, :, :]
+        else:
+            raise ValueError(
+                f"mask has shape {missing.shape}, but the image of shape {pixels.shape} needs "
+                f"{shapes[1]}"
+            )
+    elif pixels.dtype.kind != "f" and not isinstance(image, np.ma.MaskedArray):
+        raise ValueError(f"give a mask: an image of {pixels.dtype} cannot mark its gaps with NaN")
+    if isinstance(image, np.ma.MaskedArray):
+        missing = missing | channels_first(np.ma.getmaskarray(image), channel_axis)
+    if pixels.dtype.kind == "f" and math.isnan(pixels.min()):
+        missing = missing | np.isnan(planes)
+    return np.broadcast_to(missing, planes.shape)
+
+
+def _channel_groups(missing: Mask) -> list[slice]:
+    """RGB is filled together if it misses the same pixels; any other channel on its own."""
+    is_rgb = len(missing) in (3, 4) and all(np.array_equal(missing[0], m) for m in missing[1:3])
+    singles = [slice(channel, channel + 1) for channel in range(3 * is_rgb, len(missing))]
+    return [slice(0, 3)] * is_rgb + singles

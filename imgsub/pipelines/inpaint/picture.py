@@ -1,0 +1,79 @@
+"""One grey or RGB picture: its units, and which method fills which of its pixels."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imgsub.cuts.edges import Mask
+from imgsub.pipelines.inpaint.holes import fill_holes
+from imgsub.pipelines.inpaint.scattered import fill_scattered
+from imgsub.pipelines.masks import grown
+from imgsub.runtime.checks import Floats
+from imgsub.runtime.progress import Progress, stages
+from imgsub.runtime.threads import blocks, for_each
+
+# Orthonormal, so that white noise stays white: luma, and two of chroma.
+_OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
+# A hole has a pixel that is more than this far from any known one.
+_DEPTH = 8
+# Values this many levels out are markers or faults. Their squares must still fit float32.
+_WILD = 1e9
+
+
+def fill_picture(
+    planes: NDArray[Any], missing: Mask, sigma: float, atoms: Floats | None, progress: Progress
+) -> None:
+    """Fill (channel, y, x) in place. The known pixels have white noise of `sigma`."""
+    if not missing.any():
+        return
+    origin, step = _units(planes, missing)
+    working, unknown = np.empty(planes.shape, np.float32), missing.copy()
+    mixing = _OPPONENT if len(planes) == 3 else np.eye(1)
+    bands = blocks(len(missing), max(1, 2**15 // missing.shape[1]))
+
+    def read(rows: slice) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            part = (planes[:, rows].astype(float) - origin) / step
+        unknown[rows] |= ~(np.abs(part) < _WILD).all(axis=0)
+        part[:, unknown[rows]] = 0
+        working[:, rows] = np.tensordot(mixing, part, 1)
+
+    for_each(read, bands)
+    holes = _holes(unknown) & missing
+    scattered = unknown & ~holes
+    first, second = stages(progress, [scattered.sum() + 1, 10 * holes.sum() + 1])
+    fill_scattered(working, unknown, scattered, (sigma / step) ** 2, atoms, first)
+    if holes.any():
+        fill_holes(working, holes, unusable=scattered, progress=second)
+
+    def write(rows: slice) -> None:
+        values = mixing.T @ working[:, rows][:, missing[rows]] * step + origin
+        if planes.dtype.kind in "iu":
+            limits = np.iinfo(planes.dtype)
+            values = np.rint(values.clip(limits.min, np.nextafter(limits.max, 0)))
+        planes[:, rows][:, missing[rows]] = values > 0.5 if planes.dtype == bool else values
+
+    for_each(write, bands)
+
+
+def _units(planes: NDArray[Any], missing: Mask) -> tuple[float, float]:
+    """An origin and a step with which the known values span about 255 levels."""
+    known = np.flatnonzero(~missing)
+    sample = planes[:, *np.divmod(known[:: len(known) // 20_000 | 1], missing.shape[1])]
+    values = np.unique(sample[np.isfinite(sample)]).astype(float)
+    if not len(values):
+        return 0.0, 1.0
+    low, middle, high = values[len(values) * np.arange(1, 4) // 4].tolist()
+    return middle, (high / 128 - low / 128) or abs(middle) / 128 or 1.0
+
+
+def _holes(missing: Mask) -> Mask:
+    """The thick parts of the mask. Where little is known anywhere, wide gaps are mere chance."""
+    beside = np.count_nonzero(missing[:, 1:] != missing[:, :-1])
+    density = beside / (2 * np.count_nonzero(~missing) + 1)
+    chance_area = 20 / -math.log(min(max(density, 0.01), 0.999))
+    depth = max(_DEPTH, math.ceil(chance_area**0.5 / 2))
+    cores = ~grown(~missing, depth)
+    return grown(cores, depth + 2) & missing if cores.any() else cores

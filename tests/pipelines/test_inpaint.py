@@ -1,0 +1,166 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw
+from skimage import data
+from skimage.restoration import inpaint_biharmonic
+
+import imgsub
+from imgsub import inpaint
+from imgsub.pipelines.inpaint import scattered
+from imgsub.pipelines.inpaint.kriging import KrigingPass
+
+
+def text(shape):
+    layer = Image.new("1", shape[::-1])
+    for y in range(-5, shape[0], 30):
+        ImageDraw.Draw(layer).text((-3, y), "The quick brown fox jumps", 1, font_size=24)
+    return np.array(layer)
+
+
+def speckle(shape, share):
+    return np.random.default_rng(0).random(shape) < share
+
+
+@pytest.mark.parametrize(("share", "gain"), [("text", 1.5), (0.5, 1.5), (0.8, 1), (0.9, 0.5)])
+def test_beats_the_biharmonic_fill(grey, psnr, share, gain):
+    mask = text(grey.shape) if share == "text" else speckle(grey.shape, share)
+    assert psnr(inpaint(grey, mask), grey) > psnr(inpaint_biharmonic(grey, mask), grey) + gain
+
+
+def test_colour_and_irregular_texture_gain_too(colour, psnr):
+    mask = text(colour.shape[:2])
+    smooth = inpaint_biharmonic(colour, mask, channel_axis=-1)
+    assert psnr(inpaint(colour, mask), colour) > psnr(smooth, colour) + 1
+    grass = data.grass()[:256, :256] / 255
+    assert psnr(inpaint(grass, mask), grass) > psnr(inpaint_biharmonic(grass, mask), grass)
+
+
+def test_a_pass_is_the_conditional_mean_that_its_formula_gives(rng):
+    plane = np.cumsum(rng.normal(0, 5, (1, 19, 19)), axis=1).astype(np.float32)
+    known = (rng.random((19, 19)) < 0.6).astype(np.float32)
+    # With this step, the top left pixels are in the top left patch alone.
+    result = KrigingPass(8, 32, 11, 0).estimate(plane, known, 3.0, lambda fraction: None)
+    patches = np.lib.stride_tricks.sliding_window_view(plane[0], (8, 8)).reshape(-1, 64)
+    patches = patches.astype(float)
+    distances = ((patches - patches[0]) ** 2).sum(axis=1)
+    nearest = distances.argsort()[1:33]
+    group = patches[nearest] - patches[nearest].mean(axis=1, keepdims=True)
+    mismatch = distances[nearest].mean() / 128
+    level = 5 * ((group**2).mean() + mismatch)
+    places = np.argwhere(np.ones((8, 8)))
+    apart = np.linalg.norm(places[:, None] - places, axis=-1)
+    covariance = group.T @ group / 32 + 0.04 * mismatch * (apart.max() - apart) + level
+    seen, mean = known[:8, :8].ravel() > 0, patches[0].mean()
+    system = covariance[seen][:, seen] + (3 + 0.02 * mismatch + 2e-5 * level) * np.eye(seen.sum())
+    expected = mean + covariance[:, seen] @ np.linalg.solve(system, patches[0, seen] - mean)
+    assert np.allclose(result[0, :8, :8].ravel(), expected, atol=0.02)
+
+
+def test_holes_on_every_edge_and_corner_of_a_flat_picture():
+    mask = np.zeros((32, 32), bool)
+    for y in (0, 13, 26):
+        for x in (0, 13, 26):
+            mask[y : y + 6, x : x + 6] = True
+    assert (inpaint(np.where(mask, 0, 128).astype(np.uint8), mask) == 128).all()
+
+
+@pytest.mark.parametrize("value", [0.25, -40.5, 1e-20, 3e30])
+@pytest.mark.parametrize("side", [5, 30])
+def test_constants_are_filled_exactly(value, side):
+    field = np.full((64, 64), value, np.float32)
+    field[10 : 10 + side, 10 : 10 + side] = np.nan
+    assert np.allclose(inpaint(field), value, rtol=1e-5, atol=0)
+
+
+def test_a_ramp_continues_through_a_huge_hole():
+    y, x = np.mgrid[:1024, :1024] / 1024
+    ramp, mask = np.dstack([x, y, (x + y) / 2]).astype(np.float32), np.zeros((1024, 1024), bool)
+    mask[200:800, 200:800] = True
+    assert np.abs(inpaint(ramp, mask) - ramp).max() < 0.01
+
+
+@settings(max_examples=50)
+@given(
+    st.integers(0, 10**6),
+    st.tuples(st.integers(1, 50), st.integers(1, 50), st.integers(1, 4)),
+    st.sampled_from(["u1", "u2", "i2", "i8", "f2", "f4", "f8", "?"]),
+    st.sampled_from([0, 0.05, 0.5, 0.95]),
+)
+def test_known_pixels_stay_and_hidden_ones_do_not_matter(seed, shape, dtype, share):
+    rng = np.random.default_rng(seed)
+    image, other = (rng.random((2, *shape)) * 200).astype(dtype)
+    mask = rng.random(shape if seed % 3 == 0 else shape[:2]) < share
+    mask[rng.integers(shape[0]) :, : seed % 30] = share > 0
+    mask[0, 0] = False
+    kept, hidden = image.copy(), np.atleast_3d(mask) & np.ones(shape, bool)
+    result = inpaint(image, mask)
+    assert result.dtype == image.dtype
+    assert np.isfinite(result).all()
+    assert np.array_equal(image, kept)
+    assert np.array_equal(result[~hidden], image[~hidden])
+    assert np.array_equal(inpaint(np.where(hidden, other, image), mask), result)
+
+
+def test_scale_layout_and_threads_do_not_matter():
+    picture = data.astronaut()[:96, 150:260]
+    mask = speckle(picture.shape[:2], 0.4)
+    mask[30:60, 30:60] = True
+    expected = inpaint(picture, mask)
+    imgsub.set_threads(1)
+    assert np.array_equal(inpaint(picture, mask), expected)
+    moved = inpaint(np.moveaxis(picture, -1, 0), mask, channel_axis=0)
+    assert np.array_equal(np.moveaxis(moved, 0, -1), expected)
+    for scale in (257, 1 / 255):
+        result = inpaint(picture * float(scale), mask).clip(0, 255 * scale) / scale
+        assert np.quantile(np.abs(result - expected), 0.9) <= 1
+
+
+def test_nan_masked_arrays_and_stacks(grey):
+    planes, mask = np.stack([grey[:64, :64], grey[64:128, :64]]), text((64, 64))
+    expected = np.stack([inpaint(plane, mask) for plane in planes])
+    everywhere = np.stack([mask, mask])
+    assert np.array_equal(inpaint(planes, mask), expected)
+    assert np.array_equal(inpaint(np.where(mask, np.nan, planes)), expected)
+    assert np.array_equal(inpaint(np.ma.array(planes, mask=everywhere)), expected)
+
+
+def test_infinite_pixels_stay_and_do_not_spread(grey):
+    picture, mask = grey[:64, :64].copy(), text((64, 64))
+    picture[~mask & speckle(mask.shape, 0.01)] = np.inf
+    result = inpaint(picture, mask)
+    assert np.array_equal(result[~mask], picture[~mask])
+    assert np.abs(result - grey[:64, :64])[mask].mean() < 0.05
+
+
+def test_tiles_cost_no_quality(grey, psnr, monkeypatch):
+    mask = text(grey.shape)
+    whole = psnr(inpaint(grey, mask), grey)
+    monkeypatch.setattr(scattered, "_TILE", 100)
+    assert psnr(inpaint(grey, mask), grey) > whole - 0.15
+
+
+def test_sigma_denoises_too(grey, psnr, rng):
+    noisy, mask = grey + rng.normal(0, 0.08, grey.shape), speckle(grey.shape, 0.3)
+    assert psnr(inpaint(noisy, mask, sigma=0.08), grey) > psnr(inpaint(noisy, mask), grey) + 5
+
+
+def test_a_given_dictionary_is_used(grey, colour, psnr):
+    dictionary, mask = imgsub.learn([colour], n_atoms=64, n_steps=10), text(grey.shape)
+    own, given = inpaint(grey, mask), inpaint(grey, mask, dictionary=dictionary)
+    assert not np.array_equal(own, given)
+    assert psnr(given, grey) > psnr(own, grey) - 0.3
+
+
+@pytest.mark.parametrize(
+    ("mask", "cause"),
+    [
+        (np.ones((8, 9)), "every pixel is missing"),
+        (np.ones((9, 8)), "shape"),
+        (None, "give a mask"),
+    ],
+)
+def test_bad_masks_are_named(mask, cause):
+    with pytest.raises(ValueError, match=cause):
+        inpaint(np.zeros((8, 9, 3), np.uint8), mask)
