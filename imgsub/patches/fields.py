@@ -5,6 +5,7 @@ a sweep, and random numbers are hashes of the place, so threads change nothing.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,24 +15,24 @@ from imgsub.patches.extraction import PIECE
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.simd import at, full, load, maximum, select, store, total
-from imgsub.runtime.threads import blocks, for_each
+from imgsub.runtime.threads import blocks, for_each, in_order
 
 Indices = NDArray[np.int32]
 
 #: The side of a patch.
 SIZE = PIECE
 # What each of four neighbours with another shift adds to a cost, as a share of it.
-_DISCORD = 0.08
+_DISCORD = 0.15
 _LEAST_COST = 1e-9
-_TARGETS_PER_BAND = 4096
+_TARGETS_PER_BAND = 8192
 _TAPER = np.outer(*[np.hanning(SIZE + 2)[1:-1]] * 2).astype(np.float32)
 
 
 class Field(NamedTuple):
     """Target (i, j) has its corner at ``rows[i], columns[j]``, and its source `shifts` away.
 
-    Only `wanted` targets count. `costs` holds the mean squared difference from the source, or
-    infinity where none is known.
+    Only `wanted` targets count. `costs` holds the mean squared difference from the source, times
+    the factors against that source, or infinity where none is known.
     """
 
     rows: Indices
@@ -44,7 +45,8 @@ class Field(NamedTuple):
 class Sources(NamedTuple):
     """A factor on the cost of the patch at each corner, and a list of some (y, x) that are allowed.
 
-    Infinity forbids a patch. A shift as long as `reach` doubles a cost.
+    Infinity forbids a patch. A sideways shift of `reach` doubles a cost. So does half that up or
+    down, because scenes tend to lie in level bands.
     """
 
     factors: Floats
@@ -53,18 +55,26 @@ class Sources(NamedTuple):
 
 
 def improve(
-    field: Field, planes: Floats, weights: Floats, sources: Sources, *, radius: int, seed: int
+    field: Field,
+    planes: Floats,
+    weights: Floats,
+    sources: Sources,
+    radius: int,
+    seed: int,
+    tick: Callable[[], None],
 ) -> None:
     """Sweep once, trying neighbours' shifts, any source, and shifts within `radius` of the best.
 
-    `weights` says how much each pixel of a target counts. Odd seeds sweep backwards.
+    `weights` says how much each pixel of a target counts. Odd seeds sweep backwards. `tick` is
+    called after each band.
     """
     before = field.shifts.copy()
 
     def sweep(band: slice) -> None:
         _sweep(*field, before, planes, weights, *sources, band.start, band.stop, radius, seed)
 
-    for_each(sweep, blocks(len(field.rows), _band_height(field)))
+    for _ in in_order(sweep, blocks(len(field.rows), _band_height(field))):
+        tick()
 
 
 def vote(field: Field, trust: Floats, planes: Floats, *, sharp: bool = False) -> Floats:
@@ -178,10 +188,10 @@ def _sweep(
             discord = 0
             for other in neighbours:
                 discord += (other[0] != dy) | (other[1] != dx)
-            factor *= (1 + _DISCORD * discord) * (1 + math.sqrt(dy * dy + dx * dx) / reach)
+            factor *= (1 + _DISCORD * discord) * (1 + (2 * abs(dy) + abs(dx)) / reach)
             found = _difference(planes, weights, y, x, dy, dx, least / factor) + _LEAST_COST
             if found * factor < least:
-                best, least, cost = (dy, dx), found * factor, found / mass
+                best, least, cost = (dy, dx), found * factor, found * factor / mass
         shifts[i, j, 0], shifts[i, j, 1] = best
         costs[i, j] = cost
 

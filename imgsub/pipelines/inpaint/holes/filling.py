@@ -1,11 +1,14 @@
 """Each window's holes become a smooth trend plus patches from round about."""
 
+from functools import partial
+
 import numpy as np
 
 from imgsub.cuts.edges import Mask
+from imgsub.patches.pyramid import fill_gaps
 from imgsub.pipelines.inpaint.holes.levels import halvings_for, pyramid
 from imgsub.pipelines.inpaint.holes.synthesis import synthesise
-from imgsub.pipelines.inpaint.holes.trend import remove_trend, smooth_fill
+from imgsub.pipelines.inpaint.holes.trend import ease_creases, is_blur, remove_trend
 from imgsub.pipelines.inpaint.holes.windows import Window, bounds, plan, widened
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress, ignore, stages
@@ -15,6 +18,8 @@ from imgsub.runtime.threads import in_order, serial_blas
 _SMALL_AREA = 400_000
 # Variation below this share of the largest value is rounding.
 _ROUNDING = 1e-6
+# The known pixels round a hole from which slopes are continued.
+_CONTEXT = 24
 
 
 def fill_holes(
@@ -74,20 +79,23 @@ def _fill_window(
     depth: int,
     progress: Progress,
 ) -> None:
-    detail = np.where(unknown, np.float32(0), planes)
+    detail = np.ascontiguousarray(np.where(unknown, np.float32(0), planes))
     unit = max(detail.max(), -detail.min(), np.finfo(np.float32).tiny)
     detail /= unit
-    box, halvings = bounds(own), halvings_for(depth)
-    filled = remove_trend(detail, unknown, own, box, halvings, progress)
+    box, halvings = widened(bounds(own), _CONTEXT, own.shape), halvings_for(depth)
+    tick = partial(progress, 0.0)
+    blurred = is_blur(detail[:, *box], ~unknown[box], own[box])
+    filled = remove_trend(detail, unknown, own, box, halvings, tick)
     spread = max(detail.max(), -detail.min())
     if spread > _ROUNDING:
         detail /= spread
-        if levels := pyramid(detail, unknown, own, doubtful, halvings):
-            patched, place = synthesise(levels, progress)
-            detail[:, *place] = patched
+        if levels := pyramid(detail, unknown, own, doubtful, halvings, tick):
+            synthesise(levels, progress)
         else:
-            detail = smooth_fill(detail, unknown)
+            detail = fill_gaps(np.where(unknown, np.float32(np.nan), detail))
         filled += detail[:, *box] * spread
+        if blurred:
+            ease_creases(filled, unknown[box], own[box], partial(progress, 1.0))
     filled *= unit
     np.copyto(planes[:, *box], filled, where=kept[box])
     progress(1.0)

@@ -11,10 +11,13 @@ from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.progress import Progress
 from imgsub.runtime.simd import at, put
 
-_CYCLES = 3
+# In planes that span about -1..1, a step of this size halves a tie.
+_EDGE = 0.1
+_CYCLES = 4
 # Blocks of constant value are twice too stiff. W-cycles converge for any gain below 2.
 _GAIN = 1.8
 _COARSEST_SIDE = 16
+_NEIGHBOURS = (np.s_[:-1, :], np.s_[1:, :]), (np.s_[:, :-1], np.s_[:, 1:])
 
 
 class _Grid(NamedTuple):
@@ -25,25 +28,24 @@ class _Grid(NamedTuple):
     diagonal: Floats
 
 
-def without_seams(
+def hide_seams(
     planes: Floats, gradients: Floats, hole: Mask, known: Mask, reach: int, progress: Progress
-) -> Floats:
-    """`planes`, changed in the `hole` to follow `gradients` (axis, channel, y, x) more closely.
+) -> None:
+    """Change `planes` in the `hole` to follow `gradients` (axis, channel, y, x) more closely.
 
     Gradients are forward differences. A change fades over about `reach` pixels, and sooner across
     edges, so that one which does not quite meet its continuation leaves no halo.
     """
     present = hole | known
     ties = np.zeros((2, *hole.shape), np.float32)
-    leak = hole * np.float32(1 / reach**2)
+    leak = hole * np.float32(1 / (reach + 1) ** 2)
     sides = np.zeros(planes.shape, np.float32)
-    for axis, (near, far) in enumerate([np.s_[:-1, 1:], np.s_[:-1, 1:]]):
-        near, far = ((slice(None),) * axis + (part,) for part in (near, far))
+    for axis, (near, far) in enumerate(_NEIGHBOURS):
         wanted = gradients[axis][:, *near]
         excess = planes[:, *far] - planes[:, *near] - wanted
         counts = (hole[near] | hole[far]) & present[near] & present[far]
-        contrast = np.square(wanted).sum(axis=0) + np.square(excess).sum(axis=0) * np.float32(EX)
-        scale = np.float32(SC) * len(planes)
+        contrast = np.square(wanted).sum(axis=0) + np.square(excess).sum(axis=0) / 4
+        scale = _EDGE**2 * len(planes)
         weight = counts * (scale / (scale + contrast))
         excess *= weight
         sides[:, *near] += excess
@@ -51,20 +53,15 @@ def without_seams(
         leak[near] += weight * known[far]
         leak[far] += weight * known[near]
         ties[axis][near] = weight * (hole[near] & hole[far])
-        progress(0.3 + 0.1 * axis)
+        progress(0.2 + 0.2 * axis)
     grids = _grids(ties[0], ties[1], leak)
-    result = planes.copy()
     for channel, side in enumerate(sides):
         side = np.pad(side * hole, 1)
         change = np.zeros_like(side)
         for cycle in range(_CYCLES):
             _cycle(grids, change, side)
             progress(0.5 + 0.5 * (channel + cycle / _CYCLES) / len(sides))
-        result[channel] += change[1:-1, 1:-1]
-    return result
-
-
-EX, SC = 0.25, 0.003
+        planes[channel] += change[1:-1, 1:-1]
 
 
 def _grids(down: Floats, across: Floats, leak: Floats) -> list[_Grid]:

@@ -1,6 +1,5 @@
 """Sharing out holes among windows, so that work follows the holes and not the picture."""
 
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +26,7 @@ class Window(NamedTuple):
     read: Region
     solve: Region
     keep: Region
-    groups: NDArray[np.int32]
+    groups: NDArray[np.integer]
     group: int
     depth: int
     turn: int
@@ -55,25 +54,17 @@ def plan(holes: Mask) -> list[Window]:
         own = holes[box] & _members(groups, group, box)
         depth = int(depths(own).max())
         margin = min(max(_MARGIN_DEPTHS * depth, _LEAST_MARGIN), _MOST_MARGIN)
-        pieces = tiles(own.shape, max(_PIECE_DEPTHS * depth, _LEAST_PIECE), 1)
-        cuts = [sorted({piece.write[axis].start for piece in pieces}) for axis in range(2)]
-        for piece, (row, column) in zip(
-            pieces, product(*(range(len(c)) for c in cuts)), strict=True
-        ):
-            if not own[piece.write].any():
-                continue
-            keep = _moved(_moved(bounds(own[piece.write]), piece.write), box)
-            solve = widened(keep, 2 * depth + _SQUARE, holes.shape)
-            read = widened(
-                keep, max(margin, 2 * depth + _SQUARE) if len(pieces) > 1 else margin, holes.shape
-            )
-            solve = tuple(
-                slice(max(a.start, b.start), min(a.stop, b.stop))
-                for a, b in zip(solve, read, strict=True)
-            )
-            windows.append(
-                Window(read, solve, keep, groups, group, depth, row % 2 * 2 + column % 2)
-            )
+        overlap = min(2 * depth + _SQUARE, margin)
+        pieces = [
+            tile.write for tile in tiles(own.shape, max(_PIECE_DEPTHS * depth, _LEAST_PIECE), 1)
+        ]
+        across = sum(rows.start == 0 for rows, _ in pieces)
+        for index, piece in enumerate(pieces):
+            if own[piece].any():
+                keep = _moved(_moved(bounds(own[piece]), piece), box)
+                read, solve = (widened(keep, extra, holes.shape) for extra in (margin, overlap))
+                turn = index // across % 2 * 2 + index % across % 2
+                windows.append(Window(read, solve, keep, groups, group, depth, turn))
     return windows
 
 
@@ -109,7 +100,7 @@ def _moved(box: Region, outer: Region, sign: int = 1) -> Region:
     )
 
 
-def _members(groups: NDArray[np.int32], group: int, box: Region) -> Mask:
+def _members(groups: NDArray[np.integer], group: int, box: Region) -> Mask:
     rows, columns = (np.arange(axis.start, axis.stop) // _SQUARE for axis in box)
     squares = groups[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] == group
     return np.asarray(squares[rows - rows[0]][:, columns - columns[0]])
