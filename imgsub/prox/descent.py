@@ -13,7 +13,7 @@ from imgsub.prox.regression import Design, Regression
 from imgsub.runtime.checks import Floats
 
 # The step keeps trying to grow: on a sparse support the loss is far flatter than its worst.
-_GROWTH, _MOST_SHRINKAGE, _MARGIN = 1.1, 0.1, 0.8
+_GROWTH, _MOST_SHRINKAGE, _MARGIN = 1.2, 0.1, 0.6
 # A minimum of 0 leaves no gap a share of it; then this share of the loss at x = 0 counts.
 _FLOOR = 1e-6
 
@@ -47,7 +47,7 @@ class Descent:
         self.design, self.loss, self.prox, self.accelerated = design, loss, prox, accelerated
         self.x = self._ahead = x
         self.predictions = self._predicted_ahead = design.forward(x)
-        self.step = step or self._first_step()
+        self.step = step or self._first_step() / _GROWTH
         self._longest, self._age = 1e12 * self.step, 1.0
         #: The length of the last move over its step, which is 0 only at the optimum.
         self.residual = math.inf
@@ -73,7 +73,7 @@ class Descent:
             bend = self.loss.bend(predicted, gradient, shift)
             if not math.isfinite(bend):
                 raise ValueError("design or penalty gave NaN or infinity; check what they return")
-            if step * bend <= squares:
+            if step * bend <= squares * (1 + 1e-12):
                 break
             step = max(_MARGIN * squares / bend, _MOST_SHRINKAGE * step)
         predictions, progress = predicted + shift, x - self.x

@@ -20,7 +20,7 @@ from imgsub.runtime.checks import (
 )
 from imgsub.runtime.threads import serial_blas
 
-_FIRST_VARIABLES = 32
+_FIRST_VARIABLES, _FIRST_CHECK = 32, 30
 # Each restricted problem is solved until its residual has fallen by this factor.
 _INNER_PROGRESS = 0.03
 
@@ -177,13 +177,16 @@ class _Job:
         return certificate.fit(self.x, descent.predictions, n_iter, descent.step)
 
     def _descend(self, certificate: Certificate, accelerated: bool) -> tuple[Descent, int]:
-        problem, due = self.problem, 1
+        # Only a warm start is likely to be the answer already.
+        problem, due = self.problem, 1 if self.x.any() else _FIRST_CHECK
         descent = Descent(
             problem.design, problem.loss, problem.penalty.prox, self.x, self.step, accelerated
         )
         worth_checking = 0.0
         for n_iter in range(1, self.max_iter + 1):
             descent.advance(certificate.weight)
+            if n_iter == 1:
+                worth_checking = descent.residual * min(self.tol**0.5, 0.5)
             if self.callback:
                 self.callback(descent.x)
             if n_iter >= due or descent.residual <= worth_checking or n_iter == self.max_iter:

@@ -100,6 +100,12 @@ class RowPenalty:
     ) -> Floats:
         array, step = real_array("x", x), non_negative("step", step)
         out = np.empty(array.shape, float_type(array))
+        if array.ndim and 0 < array.size == array.shape[-1]:
+            # Solvers call this for one vector, where the batching would cost as much as the prox.
+            self._work(array.size)
+            if (row := _checked(array.reshape(1, -1))).dtype == out.dtype:
+                method(row, step, out.reshape(1, -1))
+                return out
 
         def run(rows: Floats, part: slice) -> None:
             goal = out.reshape(-1, rows.shape[1])[part]

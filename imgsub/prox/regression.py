@@ -16,13 +16,23 @@ _FREE_VALUES = 2**25
 
 
 @jit
-def _add_columns(columns: Floats, x: Floats, out: Floats) -> None:
+def _add_columns(columns: Floats, x: Floats, out: Floats, used: NDArray[np.intp]) -> None:
     """Add ``x @ columns`` to `out`, without reading the columns whose variable is zero."""
+    count = 0
     for index in range(len(x)):
-        if x[index] != 0:
-            value, column = x[index], columns[index]
-            for sample in range(len(out)):
-                out[sample] += value * column[sample]
+        used[count] = index
+        count += x[index] != 0
+    # Four at a time, or storing the sums would cost as much as reading the columns.
+    for first in range(0, count - 3, 4):
+        i, j, k, m = used[first], used[first + 1], used[first + 2], used[first + 3]
+        a, b, c, d = x[i], x[j], x[k], x[m]
+        p, q, r, s = columns[i], columns[j], columns[k], columns[m]
+        for n in range(len(out)):
+            out[n] += (a * p[n] + b * q[n]) + (c * r[n] + d * s[n])
+    for index in used[count - count % 4 : count]:
+        value, column = x[index], columns[index]
+        for n in range(len(out)):
+            out[n] += value * column[n]
 
 
 class Design:
@@ -51,12 +61,13 @@ class Design:
         self.matrix = matrix if self.is_operator else matrix.astype(float, copy=False)
         self.transposed = self.matrix.T
         self._has_columns = isinstance(self.transposed, np.ndarray) and self.transposed.flags.carray
+        self._used = np.empty(matrix.shape[1], np.intp)
 
     def forward(self, x: Floats) -> Floats:
         """The predictions for a vector of variables, or for rows of them."""
-        if self._has_columns and x.size == x.shape[-1] > 2 * np.count_nonzero(x):
+        if self._has_columns and x.size == x.shape[-1]:
             out = np.zeros((*x.shape[:-1], len(self.matrix)))
-            _add_columns(self.transposed, x.ravel(), out.ravel())
+            _add_columns(self.transposed, x.ravel(), out.ravel(), self._used)
             return out
         return np.asarray(self.matrix @ x.T, float).T
 
