@@ -180,5 +180,8 @@ def _shown(pixels: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
     if pixels.ndim == 3 and pixels.shape[2] != 3:
         pixels = pixels.mean(axis=2)
     if pixels.dtype != np.uint8:
-        pixels = np.nan_to_num(stretched(_floats(pixels), low, high)).astype(np.uint8)
+        # A few rows at a time: whole 4K frames of floats would add hundreds of megabytes.
+        parts = np.array_split(pixels, 1 + pixels.size // 2**18)
+        levels = (np.nan_to_num(stretched(_floats(part), low, high)) for part in parts)
+        pixels = np.concatenate([part.astype(np.uint8) for part in levels])
     return pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)

@@ -24,7 +24,7 @@ _PIXEL_FORMATS = {
     ("uint8", (3,)): ("rgb24", "bgr0"),
     ("uint16", (3,)): ("rgb48le", "gbrp16le"),
 }
-_VIEWING = {"crf": "18", "preset": "superfast", "bf": "0"}
+_VIEWING = {"crf": "18", "preset": "superfast", "tune": "zerolatency"}  # no frames held back
 _EXACT = {"qp": "0", "preset": "ultrafast"}
 
 

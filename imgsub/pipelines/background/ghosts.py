@@ -21,3 +21,18 @@ def ghosts_in(differs: Mask, scene: Floats, planes: Floats) -> Mask:
     in_scene, in_frame, lengths = sums
     is_ghost: Mask = in_frame < in_scene * (0.85 - 0.5 / np.sqrt(lengths + 1))
     return is_ghost[pieces]
+
+
+def see_through(found: Mask, scene: Floats, planes: Floats) -> Mask:
+    """The pieces in which `planes` has the texture of `scene`, which an object would hide."""
+    pieces, count = ndimage.label(found)
+    sums = np.zeros((3, count + 1))
+    for numbers, old, new in ((pieces, scene[0], planes[0]), (pieces.T, scene[0].T, planes[0].T)):
+        y, x = np.nonzero(numbers[1:-1])
+        # Roots keep a few strong edges from deciding.
+        steps = np.array([picture[y + 2, x] - picture[y, x] for picture in (old, new)])
+        was, now = steps / np.sqrt(np.abs(steps) + 4)
+        owners = numbers[y + 1, x]
+        sums += [np.bincount(owners, part, count + 1) for part in (was * now, was**2, now**2)]
+    is_alike: Mask = sums[0] > 0.7 * np.sqrt(sums[1] * sums[2]) + 10
+    return is_alike[pieces]

@@ -75,17 +75,18 @@ def _average(
                         target[x] += weight * means[channel, x]
 
 
-def stretched(planes: Floats, cell: int, shape: tuple[int, ...]) -> Floats:
-    """Cells interpolated linearly to the grid of `shape` that they cover."""
+def stretched(planes: Floats, cell: int, shape: tuple[int, ...], top: int = 0) -> Floats:
+    """Cells interpolated linearly to `shape` of the grid that they cover, from row `top` on."""
     stack = planes.reshape(-1, *planes.shape[-2:])
     out = np.empty((len(stack), *shape), np.float32)
-    places = np.clip((np.arange(max(shape), dtype=np.float32) + 0.5) / cell - 0.5, 0, None)
-    _stretch(stack, places, np.empty((stack.shape[1], shape[1]), np.float32), out)
+    places = np.arange(max(top + shape[0], shape[1]), dtype=np.float32)
+    places = np.clip((places + 0.5) / cell - 0.5, 0, None)
+    _stretch(stack, places[top:], places, np.empty((stack.shape[1], shape[1]), np.float32), out)
     return out.reshape(*planes.shape[:-2], *shape)
 
 
 @jit
-def _stretch(planes: Floats, places: Floats, wide: Floats, out: Floats) -> None:
+def _stretch(planes: Floats, heights: Floats, places: Floats, wide: Floats, out: Floats) -> None:
     _, rows, columns = planes.shape
     for plane in range(len(planes)):
         for x in range(out.shape[2]):
@@ -95,9 +96,9 @@ def _stretch(planes: Floats, places: Floats, wide: Floats, out: Floats) -> None:
                 first = at(planes, (plane, row, left))
                 put(wide, (row, x), first + share * (at(planes, (plane, row, right)) - first))
         for y in range(out.shape[1]):
-            top = int(places[y])
+            top = int(heights[y])
             above, below, target = wide[top], wide[min(top + 1, rows - 1)], out[plane, y]
-            share = places[y] - np.float32(top)
+            share = heights[y] - np.float32(top)
             for x in range(len(target)):
                 target[x] = above[x] + share * (below[x] - above[x])
 

@@ -29,10 +29,10 @@ class Light(NamedTuple):
     offset: Floats
     cell: int
 
-    def on(self, scene: Floats) -> Floats:
-        """A `scene` of (channel, y, x) under this light."""
+    def on(self, scene: Floats, top: int = 0) -> Floats:
+        """A `scene` of (channel, y, x), or its rows from `top` on, under this light."""
         coarse = np.concatenate([self.gain[None], self.offset], dtype=np.float32)
-        maps = stretched(coarse, self.cell, scene.shape[1:])
+        maps = stretched(coarse, self.cell, scene.shape[1:], top)
         background = maps[1:]
         background += maps[0] * scene
         return background
@@ -66,12 +66,15 @@ class Lighting:
     def follow(self, scene: Floats) -> None:
         """Rebuild the basis after the scene or the atoms changed."""
         self._scene = coarse = cell_means(scene, self.cell)
+        lengths = np.sort(np.linalg.norm(coarse[:3], axis=0), axis=None)
+        #: What nine tenths of the scene stay below, over luma and chroma.
+        self.brightness = float(lengths[int(0.9 * len(lengths))])
         basis = np.zeros((_TERMS, *coarse.shape), np.float32)
         basis[:_OFFSET] = self._shapes[:, None] * coarse
         basis[_OFFSET, 0] = 100
         for channel in range(1, min(len(coarse), 3)):
             basis[_OFFSET + channel, channel] = coarse[0]
-        basis[_TONE] = coarse * (coarse[0] / 128 - 1)
+        basis[_TONE] = coarse * (coarse[0] / 128 - 1).clip(-2, 2)
         atoms = self.learner.atoms.reshape(-1, *coarse.shape)
         basis[_LEARNT:] = atoms * (100 * coarse[0].size ** 0.5)
         self._basis = np.ascontiguousarray(basis.reshape(_TERMS, -1).T)

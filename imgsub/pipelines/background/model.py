@@ -41,6 +41,7 @@ class BackgroundModel:
             "origin": np.array(known.sensor.origin),
             "scale": np.array(known.sensor.scale),
             "is_grey": np.array(int(known.sensor.is_grey)),
+            "dimmest": np.array(known.sensor.dimmest),
             "plate": known.plate,
             "atoms": known.learner.atoms,
             "code_gram": known.learner.code_gram,
@@ -75,6 +76,7 @@ class BackgroundModel:
                 float(part("origin", ())),
                 float(part("scale", (), 1e-38)),
                 bool(part("is_grey", ())),
+                float(part("dimmest", (), 0)),
             ),
             plate,
             OnlineLearner(

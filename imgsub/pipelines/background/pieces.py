@@ -14,6 +14,8 @@ from imgsub.runtime.jit import jit
 
 # A score counts as evidence above the first; a new piece needs the second in all, an old the third.
 _STRONG, _TO_START, _TO_GO_ON = 6, 25, 8
+# With this much, a small round piece counts at once: a ball may never overlap its last place.
+_STARK = 100
 # Smaller pieces, in pixels, have too little outline to be told from light.
 _LARGE = 300
 
@@ -23,8 +25,9 @@ def convincing(
 ) -> Mask:
     """The pieces with enough strong evidence. Less will do where an object was just `before`.
 
-    A thin piece must also have been `glimpsed` in the last frame, which rain is not. Evidence
-    counts by the `stillness` of its place, since waves stray further than their variance says.
+    A thin piece must also be round and stark, or have been `glimpsed` in the last frame, which
+    rain is not. Evidence counts by the `stillness` of its place, since waves
+    stray further than their variance says.
     """
     pieces, count = ndimage.label(found)
     owners, surplus = pieces[found], area * (strength[found] - _STRONG).clip(0) * stillness[found]
@@ -34,9 +37,21 @@ def convincing(
 
     is_kept = (total(surplus) > _TO_START) | (total(surplus * before[found]) > _TO_GO_ON)
     is_thick = total(~grown(~found, 2 if area == 1 else 1)[found]) > 2
-    is_kept &= is_thick | (total(glimpsed[found] - 0.4) > 0)
+    is_thin = is_kept & ~(is_thick | (total(glimpsed[found] - 0.4) > 0))
+    is_kept &= ~is_thin
+    if (is_stark := is_thin & (total(surplus) > _STARK)).any():
+        is_kept |= is_stark & _is_round(found, owners, count)
     kept: Mask = is_kept[pieces]
     return kept
+
+
+def _is_round(found: Mask, owners: NDArray[Any], count: int) -> Mask:
+    """Whether each piece spreads about equally in all directions."""
+    y, x = np.nonzero(found)
+    size, *sums = (np.bincount(owners, v, count + 1) for v in (None, y, x, y * y, x * x, x * y))
+    y, x, yy, xx, xy = sums / np.maximum(size, 1)
+    tall, wide = yy - y * y, xx - x * x
+    return np.asarray(np.hypot(tall - wide, 2 * (xy - x * y)) < 0.3 * (tall + wide))
 
 
 def only_lit(found: Mask, planes: Floats, background: Floats, area: int) -> Mask:

@@ -10,12 +10,25 @@ from imgsub.pipelines.background.sensor import Sensor
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at, put
+from imgsub.runtime.threads import blocks, for_each
+
+_BAND_ROWS = 256
 
 
-def relit(plate: Floats, light: Light, sensor: Sensor) -> Floats:
-    """The plate under `light`, as (channel, y, x)."""
+def relight(plate: Floats, light: Light, sensor: Sensor, out: NDArray[Any]) -> None:
+    """Write the plate under `light` to `out`, of (channel, y, x) and any type."""
     offset = sensor.to_values(light.offset) + sensor.origin * (1 - light.gain)
-    return Light(light.gain, offset, light.cell * sensor.cell).on(plate.transpose(2, 0, 1))
+    full = Light(light.gain, offset, light.cell * sensor.cell)
+
+    def draw(rows: slice) -> None:
+        values = full.on(plate[rows].transpose(2, 0, 1), rows.start)
+        if out.dtype.kind in "iu":
+            limits = np.iinfo(out.dtype)
+            highest = np.nextafter(np.float32(limits.max + 1), 0)
+            np.rint(values, out=values).clip(limits.min, highest, out=values)
+        out[:, rows] = values > 0.5 if out.dtype == bool else values
+
+    for_each(draw, blocks(len(plate), _BAND_ROWS))
 
 
 def blended(

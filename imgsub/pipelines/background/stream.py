@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,8 +13,8 @@ from imgsub.cuts.edges import Mask
 from imgsub.patches.pyramid import fill_gaps
 from imgsub.pipelines.background.foreground import Foreground
 from imgsub.pipelines.background.lighting import Light
-from imgsub.pipelines.background.model import BackgroundModel
-from imgsub.pipelines.background.plates import relit
+from imgsub.pipelines.background.model import BackgroundModel, Knowledge
+from imgsub.pipelines.background.plates import relight
 from imgsub.pipelines.background.sensor import Sensor
 from imgsub.pipelines.background.start import first_knowledge
 from imgsub.pipelines.background.tracker import Tracker
@@ -94,16 +94,19 @@ def subtract_background(
                 samples = [_usable(ahead[int(pick)], channel_axis, None) for pick in picks]
                 kept.knowledge = first_knowledge(samples, _CELLS[quality])
                 del samples
-        if (known := kept.knowledge) is None:
-            yield from source  # type: ignore[misc]  # no frame, but perhaps an error
-            return
-        sensor = known.sensor
-        foreground = Foreground(known.ages.shape, sensor, penalty, quality)
-        tracker = Tracker(known, foreground, sensitivity, frozen=frozen)
+        tracker = None
         for frame in source:
+            known = cast(Knowledge, kept.knowledge)
+            if tracker is None:
+                foreground = Foreground(known.ages.shape, known.sensor, penalty, quality)
+                tracker = Tracker(known, foreground, sensitivity, frozen=frozen)
             plate = known.plate
             mask, light = tracker.step(_usable(frame, channel_axis, plate))
-            render = partial(_background_like, frame, channel_axis, plate, light, sensor)
+            if tracker.upset.is_lasting:
+                recent, tracker = tracker.upset.frames, None
+                kept.knowledge = first_knowledge(recent, _CELLS[quality])
+                del recent
+            render = partial(_background_like, frame, channel_axis, plate, light, known.sensor)
             yield FrameResult(mask, frame, render)
 
     return results()
@@ -177,9 +180,6 @@ def _usable(frame: NDArray[Any], channel_axis: ChannelAxis, plate: Floats | None
 def _background_like(
     frame: NDArray[Any], channel_axis: ChannelAxis, plate: Floats, light: Light, sensor: Sensor
 ) -> NDArray[Any]:
-    values, background = relit(plate, light, sensor), np.empty(frame.shape, frame.dtype)
-    if frame.dtype.kind in "iu":
-        limits = np.iinfo(frame.dtype)
-        values = np.rint(values).clip(limits.min, np.nextafter(np.float32(limits.max + 1), 0))
-    channels_first(background, channel_axis)[:] = values > 0.5 if frame.dtype == bool else values
+    background = np.empty(frame.shape, frame.dtype)
+    relight(plate, light, sensor, channels_first(background, channel_axis))
     return background

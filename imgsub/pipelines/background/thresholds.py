@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from imgsub.pipelines.background.grids import blurred, cell_means, stretched
-from imgsub.pipelines.background.sensor import Sensor
+from imgsub.pipelines.background.sensor import HIGHLIGHTS, Sensor
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 
@@ -14,6 +14,8 @@ from imgsub.runtime.jit import jit
 CELL = 4
 # The least deviations of luma and chroma, in levels.
 _LUMA_FLOOR, _CHROMA_FLOOR = 2, 1.4
+# The share of them that is left in the dark.
+_LOWEST_FLOOR = 0.25
 # A place's variance is at most this many times that of its calm moments, or else crowds would
 # raise the thresholds until they vanish.
 _ROUGHEST = 15
@@ -29,6 +31,13 @@ def two_scales(residual: Floats, sensor: Sensor) -> Floats:
     return scales
 
 
+def calmest(changes: Floats, count: int) -> Floats:
+    """The least of `count` changes. Of very few, all may be an object's; then space decides."""
+    if count > 3:
+        return changes
+    return np.asarray(np.minimum(changes, 2 * np.median(changes, axis=(-2, -1), keepdims=True)))
+
+
 class Thresholds:
     """Weighted sums of squared residuals, as (sign, scale, channel, y, x), for a grid of `shape`.
 
@@ -40,6 +49,7 @@ class Thresholds:
         self, squares: Floats, weights: Floats, calm: Floats, shape: tuple[int, ...]
     ) -> None:
         self.squares, self.weights, self.calm, self._shape = squares, weights, calm, shape
+        self._floor_share = 1.0
         self.refresh()
 
     @classmethod
@@ -47,9 +57,17 @@ class Thresholds:
         """A first guess from the changes between samples, which objects at rest leave alone."""
         pairs = list(pairwise(samples)) or [(samples[0], samples[0])]
         steps = np.stack([cell_means((b - a) ** 2, CELL) for a, b in pairs], axis=-1)
-        calm = np.sort(steps)[..., int(0.15 * len(pairs))].copy()
+        calm = calmest(np.sort(steps)[..., int(0.15 * len(pairs))].copy(), len(pairs))
         weights = np.ones(calm.shape[-2:], np.float32)
         return cls(np.array([calm, calm]), weights, calm, samples[0].shape[-2:])
+
+    def suit_light(self, brightness: float, sensor: Sensor) -> None:
+        """Lower the least deviations in a scene that has grown dark, and raise them in glare."""
+        share = brightness / 255
+        share = max(share, min(HIGHLIGHTS * share, 1), sensor.dimmest, _LOWEST_FLOOR)
+        if not 0.75 < share / self._floor_share < 1.33:
+            self._floor_share = share
+            self.refresh()
 
     def refresh(self) -> None:
         """Turn the statistics into thresholds. Water is water a little further on as well."""
@@ -63,9 +81,10 @@ class Thresholds:
         floors = np.full((variances.shape[2], 1, 1), _LUMA_FLOOR**2, np.float32)
         if len(floors) in (3, 4):
             floors[1:3] = _CHROMA_FLOOR**2
+        floors *= self._floor_share**2
         self._inverses = stretched(1 / np.sqrt(variances + floors), CELL, self._shape)
         #: 1 where nothing stirs, and less on water and leaves.
-        self.stillness: Floats = _LUMA_FLOOR * self._inverses[:, 0, 0].min(axis=0)
+        self.stillness: Floats = floors[0, 0, 0] ** 0.5 * self._inverses[:, 0, 0].min(axis=0)
 
     def scores(self, scales: Floats, sensor: Sensor, sensitivity: float) -> tuple[Floats, Floats]:
         """Each channel's residual in deviations, over both scales; and their norm."""

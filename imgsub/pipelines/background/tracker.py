@@ -6,21 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
+from imgsub.pipelines.background.clipping import clipped
 from imgsub.pipelines.background.foreground import Foreground
-from imgsub.pipelines.background.ghosts import ghosts_in
+from imgsub.pipelines.background.ghosts import ghosts_in, see_through
 from imgsub.pipelines.background.lighting import Light, Lighting
 from imgsub.pipelines.background.model import Knowledge
 from imgsub.pipelines.background.outlines import full_mask
 from imgsub.pipelines.background.plates import blended
 from imgsub.pipelines.background.shadows import discount_shadows
 from imgsub.pipelines.background.thresholds import two_scales
+from imgsub.pipelines.background.upsets import Upset
 from imgsub.pipelines.masks import grown
 from imgsub.runtime.checks import Floats
 
 # In frames: how often the scene learns, and how often the thresholds and atoms follow.
 _PERIOD, _SLOW_PERIOD = 4, 16
-# How many frames an object may stand, and a view may be blocked, before that is the scene.
-_PATIENCE, _UPSET = 900, 60
+# How many frames an object may stand before it is scene.
+_PATIENCE = 900
+# From this change of gain on, clipped highlights matter.
+_CLIPPING = 0.08
 # How far the plate moves in a period, where nothing and where only the light has changed.
 _RATE, _LIT_RATE = np.float32(0.02), np.float32(0.3)
 
@@ -35,7 +39,7 @@ class Tracker:
         self._sensitivity, self._frozen = sensitivity, frozen
         self._scene = self._earlier = known.sensor.observe(known.plate)
         self._lighting = Lighting(self._scene, known.learner)
-        self._count = self._upset = 0
+        self.upset, self._count = Upset(self._scene), 0
         self._news: list[Floats] = []
 
     def step(self, frame: NDArray[Any]) -> tuple[Mask, Light]:
@@ -44,8 +48,12 @@ class Tracker:
         planes = sensor.observe(frame)
         light, news = self._lighting.fit(planes, foreground.mask)
         background = light.on(self._scene)
+        gain = float(light.gain.mean())
+        if abs(gain - 1) > _CLIPPING:
+            background = clipped(background, planes, self._scene, sensor)
         residual = planes - background
         scales = two_scales(residual, sensor)
+        known.thresholds.suit_light(gain * self._lighting.brightness, sensor)
         scores, strength = known.thresholds.scores(scales, sensor, self._sensitivity)
         discount_shadows(scores, strength, planes, background, sensor.is_grey)
         foreground.update(scores, strength, planes, background, known.thresholds.stillness)
@@ -67,17 +75,14 @@ class Tracker:
         known, mask, lit = self._known, self._foreground.mask, self._foreground.lit
         covered = grown(mask, 2)
         known.ages = np.where(covered, known.ages + _PERIOD, np.maximum(known.ages / 2 - 1, 0))
-        is_upset = np.count_nonzero(mask) > (0.2 if self._upset else 0.8) * mask.size
-        self._upset = self._upset + _PERIOD if is_upset else 0
-        has_settled = (known.ages > _PATIENCE) | (self._upset > _UPSET)
+        self.upset.look(frame, planes, mask)
+        has_settled = known.ages > _PATIENCE
 
         rates = np.where(covered, 0, np.where(lit, _LIT_RATE, _RATE))
         rates[has_settled | self._ghosts(planes, background)] = 1
-        shifts = None
-        if self._upset <= _UPSET:
-            # The light enters the plate at one rate everywhere, or it would leave seams.
-            rates /= max(float(light.gain.mean()), 1)
-            shifts = known.sensor.to_values((background - self._scene) * (_RATE - rates))
+        # The light enters the plate at one rate everywhere, or it would leave seams.
+        rates /= max(float(light.gain.mean()), 1)
+        shifts = known.sensor.to_values((background - self._scene) * (_RATE - rates))
         known.plate = blended(known.plate, frame, rates, known.sensor.cell, shifts)
         self._scene, self._earlier = known.sensor.observe(known.plate), planes
 
@@ -91,10 +96,13 @@ class Tracker:
         self._lighting.follow(self._scene)
 
     def _ghosts(self, planes: Floats, background: Floats) -> Mask:
-        """What an object that left has uncovered: it is at rest, and has no outline of its own."""
+        """What is at rest, and either has no outline of its own or shows the scene's texture."""
         mask, is_old = self._foreground.mask, self._known.ages > 2 * _PERIOD
         if not (mask & is_old).any():
-            return np.zeros_like(mask)
+            return np.zeros(mask.shape, bool)
         motion, contrast = (np.abs(planes - b).sum(axis=0) for b in (self._earlier, background))
-        is_still = motion < 0.3 * contrast
-        return np.asarray(grown(ghosts_in(mask, background, planes) & is_still, 2) & is_old)
+        is_still: Mask = motion < 0.3 * contrast
+        is_scene = ghosts_in(mask, background, planes)
+        if np.count_nonzero(mask & is_old & is_still) > 0.2 * np.count_nonzero(mask):
+            is_scene |= see_through(mask, self._scene, planes)
+        return np.asarray(grown(is_scene & is_still, 2) & is_old)
