@@ -1,5 +1,6 @@
 """Structured proxes and FISTA against SPAMS."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -150,10 +151,9 @@ def solvers(setup: Setup) -> Iterator[Row]:
         y = truth @ design.T + 0.05 * rng.normal(size=(targets, n))
         y = np.sign(y) if loss == "logistic" else y
         weight = 0.05 * prox.largest_weight(design, y, penalty, loss=loss)
-        fit, seconds = setup.timed(prox.fista, design, y, penalty, weight, loss=loss, tol=TOL)
         # SPAMS averages the logistic loss, and sums the square one.
         scale = n if loss == "logistic" else 1
-        (_, report), theirs = setup.timed(
+        (found, report), theirs = setup.timed(
             peer,
             y.T,
             design,
@@ -169,8 +169,15 @@ def solvers(setup: Setup) -> Iterator[Row]:
             numThreads=thread_count(),
             **options,
         )
+        tol = TOL
+        if report[2].min() < 0:
+            # SPAMS has stopped by another rule. One step from its answer shows the gap it reached.
+            with warnings.catch_warnings(action="ignore"):
+                there = prox.fista(design, y, penalty, weight, start=found.T, tol=0, max_iter=1)
+            tol = there.gap / there.objective
+        fit, seconds = setup.timed(prox.fista, design, y, penalty, weight, loss=loss, tol=tol)
         work = f"`fista`, `{type(penalty).__name__}`, {loss}, {n} × {length}, {targets} target(s)"
         ours = Score(f"{fit.objective:.7g}, gap {fit.gap / fit.objective:.0e}", seconds)
-        gap = f"gap {report[2].max():.0e}" if report[2].min() >= 0 else "no gap measured"
+        gap = f"gap {report[2].max() if report[2].min() >= 0 else tol:.0e}"
         reached = f"{scale * report[0].sum():.7g}, {gap}"
         yield Row(work, ours, "SPAMS", Score(reached, theirs))
