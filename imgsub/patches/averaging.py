@@ -56,7 +56,9 @@ def average_patches(
     for done, (place, part) in enumerate(in_order(estimate, cells), 1):
         totals[:, :, *place] += part
         progress(done / len(cells))
-    return np.divide(totals[0], totals[1], out=layers[0].copy(), where=totals[1] > 0)
+    means = layers[0].copy()
+    np.divide(totals[0], totals[1], out=means, where=totals[1] > 0)
+    return means
 
 
 def _runs(last: int, step: int) -> list[NDArray[np.int64]]:

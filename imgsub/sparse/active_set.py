@@ -72,7 +72,7 @@ class ActiveSet(NamedTuple):
             correlations=aligned_zeros((PANEL, len(gram)), dtype),
             tiny=float(np.finfo(dtype).tiny) ** 0.7,
             tolerance=tolerance,
-            known=np.zeros((0, 0), bool) if known is None else np.require(known, bool, "CW"),
+            known=np.zeros((0, 0), bool) if known is None else np.require(known, bool, ["C", "W"]),
             seen=np.zeros(dictionary.n_features + 1, np.int32),
         )
 

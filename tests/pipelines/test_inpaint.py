@@ -9,14 +9,17 @@ from skimage.restoration import inpaint_biharmonic
 import imgsub
 from imgsub import inpaint
 from imgsub.pipelines.inpaint import scattered
+from imgsub.pipelines.inpaint.holes import fill_holes
 from imgsub.pipelines.inpaint.kriging import KrigingPass
+from imgsub.pipelines.inpaint.picture import thick_parts
 
 
 def text(shape):
     layer = Image.new("1", shape[::-1])
     for y in range(-5, shape[0], 30):
         ImageDraw.Draw(layer).text((-3, y), "The quick brown fox jumps", 1, font_size=24)
-    return np.array(layer)
+    # Pillow's booleans hold bytes of 255, on which scikit-image crashes.
+    return np.array(layer.convert("L")) > 0
 
 
 def speckle(shape, share):
@@ -117,6 +120,12 @@ def test_scale_layout_and_threads_do_not_matter():
         assert np.quantile(np.abs(result - expected), 0.9) <= 1
 
 
+def test_pillows_booleans_are_a_mask_like_any_other(grey):
+    picture, mask = grey[:64, :64], text((64, 64))
+    mask[20:45, 20:45] = True
+    assert np.array_equal(inpaint(picture, np.array(Image.fromarray(mask))), inpaint(picture, mask))
+
+
 def test_nan_masked_arrays_and_stacks(grey):
     planes, mask = np.stack([grey[:64, :64], grey[64:128, :64]]), text((64, 64))
     expected = np.stack([inpaint(plane, mask) for plane in planes])
@@ -134,11 +143,103 @@ def test_infinite_pixels_stay_and_do_not_spread(grey):
     assert np.abs(result - grey[:64, :64])[mask].mean() < 0.05
 
 
-def test_tiles_cost_no_quality(grey, psnr, monkeypatch):
-    mask = text(grey.shape)
-    whole = psnr(inpaint(grey, mask), grey)
-    monkeypatch.setattr(scattered, "_TILE", 100)
-    assert psnr(inpaint(grey, mask), grey) > whole - 0.15
+@pytest.mark.parametrize("share", ["text", 0.4])
+def test_tiles_leave_no_seams(grey, monkeypatch, share):
+    picture = grey[:192, :192]
+    mask = text(picture.shape) if share == "text" else speckle(picture.shape, share)
+    whole = inpaint(picture, mask)
+    monkeypatch.setattr(scattered, "_TILE", 64)
+    tiled = inpaint(picture, mask)
+    assert not np.array_equal(tiled, whole)
+    beside = np.isin(np.arange(192), [63, 64, 127, 128])
+    seams = mask & (beside | beside[:, None])
+    # Any shift of the patch grid moves the fill a little. At a seam, lost context would add to it.
+    moved = np.abs(tiled - whole)[seams].sum() / np.abs(whole - picture)[seams].sum()
+    assert moved < 0.3
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.integers(1, 60), st.integers(1, 60), st.integers(2, 40))
+def test_a_few_known_pixels_bound_the_fill(seed, height, width, count):
+    rng = np.random.default_rng(seed)
+    picture, mask = rng.random((height, width)), np.ones((height, width), bool)
+    mask.flat[rng.integers(mask.size, size=count)] = False
+    result = inpaint(picture, mask)
+    assert (result.min(), result.max()) == (picture[~mask].min(), picture[~mask].max())
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_edges_do_not_ring_beyond_the_largest_float(grey, dtype):
+    top = np.finfo(dtype).max
+    result = inpaint((grey[:64, :64] > 0.3).astype(dtype) * top, speckle((64, 64), 0.7))
+    assert (result.min(), result.max()) == (0, top)
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_missing_summit_rises_above_all_that_is_known(share):
+    distance = np.hypot(*np.ogrid[-80:80, -80:80])
+    hill = 300 * np.exp(-(distance**2) / 8e3) - 900
+    gaps = np.where((distance < 25) | speckle(hill.shape, share), np.nan, hill)
+    assert inpaint(gaps).max() > np.nanmax(gaps) + 0.6 * (hill.max() - np.nanmax(gaps))
+
+
+def test_holes_are_filled_in_rgb(colour):
+    picture, hole = colour[:128, :128].astype(np.float32), np.zeros((128, 128), bool)
+    hole[40:80, 70:110] = True
+    expected = np.moveaxis(picture, -1, 0).copy()
+    fill_holes(expected, hole)
+    assert np.abs(inpaint(picture, hole) - np.moveaxis(expected, 0, -1))[hole].mean() < 0.002
+
+
+def test_a_stray_nan_in_one_colour_does_not_split_the_colours_of_a_hole(colour):
+    picture = colour[:128, :128].copy()
+    picture[40:80, 70:110] = np.nan
+    expected = inpaint(picture)
+    picture[127, 0, 2] = np.nan
+    assert np.abs(inpaint(picture) - expected)[40:80, 70:110].mean() < 0.002
+
+
+def test_many_thick_marks_leave_no_specks(colour, psnr):
+    picture, (y, x) = colour[30:222, 20:212, 1], np.indices((192, 192)) // 16 % 2 > 0
+    smooth = inpaint_biharmonic(picture, y & x)
+    assert psnr(inpaint(picture, y & x), picture) > psnr(smooth, picture) + 1.5
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(2, 1), (1, 2), (2, 2), (4, 4), (20, 1)])
+def test_lattices_are_no_worse_than_the_biharmonic_fill(grey, psnr, rows, columns):
+    picture, mask = grey[:121, :121], np.ones((121, 121), bool)
+    mask[::rows, ::columns] = False
+    smooth = inpaint_biharmonic(picture, mask)
+    assert psnr(inpaint(picture, mask), picture) > psnr(smooth, picture) - 0.2
+
+
+def test_a_hole_among_strewn_pixels_holds_none_of_them():
+    mask = speckle((100, 100), 0.5)
+    mask[30:70, 30:70] = True
+    holes = thick_parts(mask)
+    assert holes[30:70, 30:70].all()
+    assert holes.sum() == 40 * 40
+
+
+def test_a_hole_takes_in_its_broad_arms_but_not_scratches():
+    mask = np.zeros((100, 200), bool)
+    mask[30:70, 10:50] = mask[35:47, 50:190] = mask[60:63, 50:190] = mask[80:92, 50:190] = True
+    assert np.array_equal(np.flatnonzero(thick_parts(mask)[:, 150]), np.arange(35, 47))
+
+
+def test_progress_rises_to_one(colour):
+    mask, fractions = text((96, 96)), []
+    mask[30:60, 30:60] = True
+    inpaint(np.stack([colour[:96, :96]] * 2), mask, sigma=0.02, progress=fractions.append)
+    assert fractions == sorted(fractions)
+    assert fractions[-1] == 1
+
+
+def test_planes_with_nothing_to_fill_from_are_named():
+    with pytest.raises(ValueError, match="channel 2 of plane 0 is missing"):
+        inpaint(np.ones((2, 8, 9, 3)) * [1, 1, np.nan], progress=None)
+    with pytest.raises(ValueError, match="infinite"):
+        inpaint([[np.inf, np.nan]], progress=None)
 
 
 def test_sigma_denoises_too(grey, psnr, rng):

@@ -10,7 +10,7 @@ from imgsub.cuts.edges import Mask
 from imgsub.patches.dictionary import PatchDictionary
 from imgsub.pipelines.denoise import denoise
 from imgsub.pipelines.denoise.dictionary import atoms_of
-from imgsub.pipelines.inpaint.picture import fill_picture
+from imgsub.pipelines.inpaint.picture import fill_picture, thick_parts
 from imgsub.pipelines.layout import ChannelAxis, channels_first
 from imgsub.runtime.checks import non_negative, real_array
 from imgsub.runtime.progress import Progress, ignore, stages
@@ -24,7 +24,7 @@ def inpaint(
     sigma: float | None = None,
     dictionary: PatchDictionary | None = None,
     channel_axis: ChannelAxis = "auto",
-    progress: Progress = ignore,
+    progress: Progress | None = None,
 ) -> NDArray[Any]:
     """Fill in the missing pixels of a grey or colour image, or of each plane of a stack.
 
@@ -47,22 +47,15 @@ def inpaint(
     result = real_array("image", image).copy()
     planes = channels_first(result, channel_axis)
     missing = _missing(image, result, mask, channel_axis)
-    jobs = [
-        (place, group)
-        for place in np.ndindex(planes.shape[:-3])
-        for group in _channel_groups(missing[place])
-    ]
-    for place, group in jobs:
-        if missing[place][group.start].all():
-            where = f" of plane {', '.join(map(str, place))}" if place else ""
-            raise ValueError(
-                f"every pixel{where} is missing, so there is nothing to fill from; in a mask, "
-                "nonzero means missing"
-            )
+    jobs = []
+    for place in np.ndindex(planes.shape[:-3]):
+        _check_something_is_known(missing[place], place)
+        jobs += [(planes[place][group], gaps) for group, gaps in _channel_groups(missing[place])]
+    progress = progress or ignore
     *fillings, cleaning = stages(progress, [1] * len(jobs) + [len(jobs) if noise else 1e-9])
     with serial_blas():
-        for (place, group), report in zip(jobs, fillings, strict=True):
-            fill_picture(planes[place][group], missing[place][group.start], noise, atoms, report)
+        for (picture, gaps), report in zip(jobs, fillings, strict=True):
+            fill_picture(picture, gaps, noise, atoms, report)
     if noise:
         result = denoise(result, sigma=noise, channel_axis=channel_axis, progress=cleaning)
     progress(1.0)
@@ -96,8 +89,23 @@ def _missing(
     return np.broadcast_to(missing, planes.shape)
 
 
-def _channel_groups(missing: Mask) -> list[slice]:
-    """RGB is filled together if it misses the same pixels; any other channel on its own."""
-    is_rgb = len(missing) in (3, 4) and all(np.array_equal(missing[0], m) for m in missing[1:3])
-    singles = [slice(channel, channel + 1) for channel in range(3 * is_rgb, len(missing))]
-    return [slice(0, 3)] * is_rgb + singles
+def _check_something_is_known(missing: Mask, place: tuple[int, ...]) -> None:
+    is_blank = missing.all(axis=(1, 2))
+    if is_blank.any():
+        where = "" if is_blank.all() else f" of channel {is_blank.argmax()}"
+        where += f" of plane {', '.join(map(str, place))}" if place else ""
+        raise ValueError(
+            f"every pixel{where} is missing, so there is nothing to fill from; in a mask, "
+            "nonzero means missing"
+        )
+
+
+def _channel_groups(missing: Mask) -> list[tuple[slice, Mask]]:
+    """Which channels to fill where, in turn: RGB together, and any other channel on its own."""
+    singles = [(slice(channel, channel + 1), gaps) for channel, gaps in enumerate(missing)]
+    if len(missing) not in (3, 4):
+        return singles
+    if all(np.array_equal(missing[0], gaps) for gaps in missing[1:3]):
+        return [(slice(3), missing[0]), *singles[3:]]
+    # Holes that the colours share are filled again, or each colour would come from other patches.
+    return [*singles, (slice(3), thick_parts(missing[0] & missing[1] & missing[2]))]

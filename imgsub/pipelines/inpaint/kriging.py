@@ -32,6 +32,8 @@ from imgsub.runtime.simd import (
     total,
 )
 
+Single = float | np.float32
+
 _SEARCH = 32
 # Patches further away than this reach beyond the picture.
 _BEYOND = 1e28
@@ -201,7 +203,9 @@ def _centre_group(scratch: _Scratch, y: int, x: int) -> tuple[float, float]:
 
 
 @inline
-def _fill_system(scratch: _Scratch, count: int, prior: float, level: float, noise: float) -> None:
+def _fill_system(
+    scratch: _Scratch, count: int, prior: Single, level: Single, noise: Single
+) -> None:
     """The upper triangle of ``C[k, k] + noise``, padded to a multiple of 4."""
     places, system, products = scratch.places, scratch.system, scratch.products
     rows = (count + 3) // 4 * 4
@@ -221,7 +225,7 @@ def _fill_system(scratch: _Scratch, count: int, prior: float, level: float, nois
 
 
 @inline
-def _predict(scratch: _Scratch, count: int, channel: int, prior: float, level: float) -> None:
+def _predict(scratch: _Scratch, count: int, channel: int, prior: Single, level: Single) -> None:
     """Add C times the solution to the channel's values, without ever forming C."""
     values, spread, group = scratch.values, scratch.spread, scratch.group
     spread[:] = 0
@@ -238,7 +242,7 @@ def _predict(scratch: _Scratch, count: int, channel: int, prior: float, level: f
 
 
 @inline
-def _add_row(target: Floats, into: int, matrix: Floats, row: int, weight: float) -> None:
+def _add_row(target: Floats, into: int, matrix: Floats, row: int, weight: Single) -> None:
     for column in range(0, matrix.shape[1], LANES):
         part = load(matrix, (row, column), LANES) * weight
         store(target, (into, column), load(target, (into, column), LANES) + part)

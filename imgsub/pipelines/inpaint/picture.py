@@ -8,16 +8,19 @@ from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
 from imgsub.pipelines.inpaint.holes import fill_holes
+from imgsub.pipelines.inpaint.limits import limits
 from imgsub.pipelines.inpaint.scattered import fill_scattered
 from imgsub.pipelines.masks import grown
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress, stages
 from imgsub.runtime.threads import blocks, for_each
 
-# Orthonormal, so that white noise stays white: luma, and two of chroma.
-_OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 # A hole has a pixel that is more than this far from any known one.
 _DEPTH = 8
+# It takes in the parts joined to it that are deeper than this, and their ragged rim.
+_ARM_DEPTH = 4
+# Known pixels are strewn if this share of their neighbours is missing.
+_STREWN = 0.2
 # Values this many levels out are markers or faults. Their squares must still fit float32.
 _WILD = 1e9
 
@@ -30,7 +33,6 @@ def fill_picture(
         return
     origin, step = _units(planes, missing)
     working, unknown = np.empty(planes.shape, np.float32), missing.copy()
-    mixing = _OPPONENT if len(planes) == 3 else np.eye(1)
     bands = blocks(len(missing), max(1, 2**15 // missing.shape[1]))
 
     def read(rows: slice) -> None:
@@ -38,22 +40,24 @@ def fill_picture(
             part = (planes[:, rows].astype(float) - origin) / step
         unknown[rows] |= ~(np.abs(part) < _WILD).all(axis=0)
         part[:, unknown[rows]] = 0
-        working[:, rows] = np.tensordot(mixing, part, 1)
+        working[:, rows] = part
 
     for_each(read, bands)
-    holes = _holes(unknown) & missing
+    if unknown.all():
+        raise ValueError("every known pixel is infinite, so there is nothing to fill from")
+    holes = thick_parts(unknown) & missing
     scattered = unknown & ~holes
     first, second = stages(progress, [scattered.sum() + 1, 10 * holes.sum() + 1])
     fill_scattered(working, unknown, scattered, (sigma / step) ** 2, atoms, first)
     if holes.any():
         fill_holes(working, holes, unusable=scattered, progress=second)
+    lowest, highest = limits(planes, ~unknown, bands)
 
     def write(rows: slice) -> None:
-        values = mixing.T @ working[:, rows][:, missing[rows]] * step + origin
-        if planes.dtype.kind in "iu":
-            limits = np.iinfo(planes.dtype)
-            values = np.rint(values.clip(limits.min, np.nextafter(limits.max, 0)))
-        planes[:, rows][:, missing[rows]] = values > 0.5 if planes.dtype == bool else values
+        with np.errstate(over="ignore"):
+            values = working[:, rows][:, missing[rows]].astype(float) * step + origin
+        values = values.clip(lowest, highest)
+        planes[:, rows][:, missing[rows]] = values if planes.dtype.kind == "f" else np.rint(values)
 
     for_each(write, bands)
 
@@ -69,11 +73,22 @@ def _units(planes: NDArray[Any], missing: Mask) -> tuple[float, float]:
     return middle, (high / 128 - low / 128) or abs(middle) / 128 or 1.0
 
 
-def _holes(missing: Mask) -> Mask:
+def thick_parts(missing: Mask) -> Mask:
     """The thick parts of the mask. Where little is known anywhere, wide gaps are mere chance."""
     beside = np.count_nonzero(missing[:, 1:] != missing[:, :-1])
     density = beside / (2 * np.count_nonzero(~missing) + 1)
     chance_area = 20 / -math.log(min(max(density, 0.01), 0.999))
     depth = max(_DEPTH, math.ceil(chance_area**0.5 / 2))
     cores = ~grown(~missing, depth)
-    return grown(cores, depth + 2) & missing if cores.any() else cores
+    if not cores.any():
+        return cores
+    if density >= _STREWN:
+        # Known pixels would stand out from the copied patches, so the hole stops short of them.
+        return grown(cores, depth)
+    from scipy import ndimage  # slow to import
+
+    # Where a stroke narrows or tapers, it would otherwise turn from texture to a blur.
+    arms, count = ndimage.label(~grown(~missing, _ARM_DEPTH), np.ones((3, 3)))
+    is_joined = np.zeros(count + 1, bool)
+    is_joined[arms[cores]] = True
+    return grown(is_joined[arms], _ARM_DEPTH + 2) & missing

@@ -6,6 +6,7 @@ from imgsub.cuts.edges import Mask
 from imgsub.patches.tiles import tiles
 from imgsub.pipelines.boxes import bounds, shifted, widened
 from imgsub.pipelines.denoise.dictionary import SIZE
+from imgsub.pipelines.denoise.noise import from_opponent, to_opponent
 from imgsub.pipelines.inpaint.coded import coded_estimate, learn_atoms
 from imgsub.pipelines.inpaint.kriging import KrigingPass
 from imgsub.pipelines.inpaint.smooth import smooth_fill
@@ -35,20 +36,23 @@ def fill_scattered(
     atoms: Floats | None,
     progress: Progress,
 ) -> None:
-    """Fill (channel, y, x), luma first, at the `wanted` pixels of those `missing`.
+    """Fill grey or RGB (channel, y, x) at the `wanted` pixels of those `missing`.
 
     `noise` is the variance of the known pixels' noise.
     """
     parts = [tile for tile in tiles(missing.shape, _TILE, _CONTEXT) if wanted[tile.write].any()]
-    costs = [np.count_nonzero(wanted[tile.write]) for tile in parts]
+    costs = [int(np.count_nonzero(wanted[tile.write])) for tile in parts]
     for tile, report in zip(parts, stages(progress, costs), strict=True):
         own = np.zeros_like(wanted[tile.read])
         own[tile.keep] = wanted[tile.write]
         near = widened(bounds(own), _CONTEXT, own.shape)
         window = shifted(near, tile.read, 1)
         part = planes[:, *window]
-        estimate = _estimate(part, missing[window], wanted[window], noise, atoms, report)
-        np.copyto(part, estimate, where=own[near])
+        # At this gain, noise and contrast are as large in luma and chroma as they were.
+        gain = np.float32(len(planes) ** 0.5)
+        mixed = to_opponent(part * gain)
+        estimate = _estimate(mixed, missing[window], wanted[window], noise, atoms, report)
+        np.copyto(part, from_opponent(estimate) / gain, where=own[near])
 
 
 def _estimate(
@@ -63,10 +67,12 @@ def _estimate(
     # Holes are not this function's work, so they do not count.
     count = np.count_nonzero(wanted)
     share = count / (count + np.count_nonzero(known))
-    if share > _FEW_SHARE:
-        passes = _MOST if share > _MOST_SHARE else _MANY
+    if share > _MOST_SHARE:
+        passes = _MOST
+    elif np.count_nonzero(~grown(~wanted, 3)) > 0.02 * count:
+        passes = _THICK
     else:
-        passes = _THICK if np.count_nonzero(~grown(~wanted, 3)) > 0.02 * count else _THIN
+        passes = _MANY if share > _FEW_SHARE else _THIN
     first, *later = stages(progress, [1] * (len(passes) + 1))
     if min(missing.shape) >= SIZE:
         # With most pixels missing, codes overfit, and atoms learn less than groups do.

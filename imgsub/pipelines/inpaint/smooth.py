@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.patches.pyramid import fill_gaps
+from imgsub.patches.pyramid import double, halve
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at, put
@@ -14,8 +14,13 @@ _TENSION, _OVER_RELAXATION, _SWEEPS = 0.5, 1.6, 12
 
 
 def smooth_fill(planes: Floats, missing: NDArray[np.bool_]) -> Floats:
-    """A copy of (channel, y, x), filled well where gaps are a few pixels wide."""
-    filled = np.ascontiguousarray(fill_gaps(np.where(missing, np.float32(np.nan), planes)))
+    """A filled copy of (channel, y, x). Sweeps reach a few pixels, so they go coarse to fine."""
+    filled = np.ascontiguousarray(np.where(missing, np.float32(0), planes))
+    if missing.all() or not missing.any():
+        return filled
+    cover = halve((~missing).astype(np.float32))
+    coarse = smooth_fill(halve(filled) / np.maximum(cover, 0.25), cover == 0)
+    np.copyto(filled, double(coarse, missing.shape), where=missing)
     places = np.flatnonzero(np.pad(missing, 2))
 
     def relax(plane: Floats) -> None:

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 
 from imgsub.cuts.edges import Mask
-from imgsub.patches.pyramid import fill_gaps
+from imgsub.pipelines.boxes import area, bounds, widened
 from imgsub.pipelines.inpaint.holes.levels import halvings_for, pyramid
 from imgsub.pipelines.inpaint.holes.synthesis import synthesise
 from imgsub.pipelines.inpaint.holes.trend import ease_creases, is_blur, remove_trend
-from imgsub.pipelines.inpaint.holes.windows import Window, bounds, plan, widened
+from imgsub.pipelines.inpaint.holes.windows import Window, plan
+from imgsub.pipelines.inpaint.smooth import smooth_fill
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress, ignore, stages
 from imgsub.runtime.threads import in_order, serial_blas
@@ -25,7 +26,7 @@ _CONTEXT = 24
 def fill_holes(
     planes: Floats, holes: Mask, *, unusable: Mask | None = None, progress: Progress = ignore
 ) -> None:
-    """Fill `holes` (y, x) of float32 `planes` (1 or 3 channels, y, x) in place, in any units.
+    """Fill `holes` (y, x) of float32 `planes` (grey or RGB, y, x) in place, in any units.
 
     What the holes held does not matter. `unusable` pixels count as context, but patches with few of
     them are preferred as sources.
@@ -34,11 +35,16 @@ def fill_holes(
         raise ValueError("holes covers the whole picture; leave some pixels to fill it from")
     windows = plan(holes)
     batches = [
-        (is_small, [w for w in windows if w.turn == turn and (_area(w) <= _SMALL_AREA) == is_small])
+        (
+            is_small,
+            [w for w in windows if w.turn == turn and (area(w.read) <= _SMALL_AREA) == is_small],
+        )
         for turn in range(4)
         for is_small in (True, False)
     ]
-    reports = stages(progress, [_area(window) for _, batch in batches for window in batch] or [1])
+    reports = stages(
+        progress, [area(window.read) for _, batch in batches for window in batch] or [1]
+    )
     pending = holes.copy()
 
     def fill(window: Window, report: Progress = ignore) -> Mask:
@@ -65,11 +71,6 @@ def fill_holes(
     progress(1.0)
 
 
-def _area(window: Window) -> int:
-    rows, columns = window.read
-    return int((rows.stop - rows.start) * (columns.stop - columns.start))
-
-
 def _fill_window(
     planes: Floats,
     unknown: Mask,
@@ -92,7 +93,7 @@ def _fill_window(
         if levels := pyramid(detail, unknown, own, doubtful, halvings, tick):
             synthesise(levels, progress)
         else:
-            detail = fill_gaps(np.where(unknown, np.float32(np.nan), detail))
+            detail = smooth_fill(detail, unknown)
         filled += detail[:, *box] * spread
         if blurred:
             ease_creases(filled, unknown[box], own[box], partial(progress, 1.0))

@@ -11,7 +11,8 @@ from imgsub.cuts.edges import Mask
 from imgsub.patches.fields import SIZE, Sources
 from imgsub.patches.pyramid import halve
 from imgsub.patches.tiles import Region
-from imgsub.pipelines.inpaint.holes.windows import bounds, depths, widened
+from imgsub.pipelines.boxes import bounds, widened
+from imgsub.pipelines.inpaint.holes.windows import depths
 from imgsub.pipelines.masks import grown
 from imgsub.runtime.checks import Floats
 

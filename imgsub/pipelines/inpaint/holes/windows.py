@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
 from imgsub.patches.tiles import Region, tiles
+from imgsub.pipelines.boxes import bounds, shifted, widened
 
 # Holes in touching squares of this side are filled together.
 _SQUARE = 8
@@ -34,7 +35,7 @@ class Window(NamedTuple):
     def members(self, part: Region) -> Mask:
         """Which pixels of the window lie in `part` of the picture and in the group's squares."""
         mask = np.zeros([axis.stop - axis.start for axis in self.read], bool)
-        mask[within(part, self.read)] = _members(self.groups, self.group, part)
+        mask[shifted(part, self.read, -1)] = _members(self.groups, self.group, part)
         return mask
 
 
@@ -61,7 +62,7 @@ def plan(holes: Mask) -> list[Window]:
         across = sum(rows.start == 0 for rows, _ in pieces)
         for index, piece in enumerate(pieces):
             if own[piece].any():
-                keep = _moved(_moved(bounds(own[piece]), piece), box)
+                keep = shifted(shifted(bounds(own[piece]), piece, 1), box, 1)
                 read, solve = (widened(keep, extra, holes.shape) for extra in (margin, overlap))
                 turn = index // across % 2 * 2 + index % across % 2
                 windows.append(Window(read, solve, keep, groups, group, depth, turn))
@@ -73,31 +74,6 @@ def depths(mask: Mask) -> NDArray[np.int32]:
     from scipy import ndimage
 
     return np.asarray(ndimage.distance_transform_cdt(mask))
-
-
-def bounds(mask: Mask) -> Region:
-    """The smallest box round a mask that is not empty."""
-    lines = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
-    return tuple(slice(int(used[0]), int(used[-1]) + 1) for used in lines)
-
-
-def widened(box: Region, margin: int, shape: tuple[int, ...]) -> Region:
-    return tuple(
-        slice(max(axis.start - margin, 0), min(axis.stop + margin, length))
-        for axis, length in zip(box, shape, strict=True)
-    )
-
-
-def within(box: Region, outer: Region) -> Region:
-    """`box`, counted from the corner of `outer`."""
-    return _moved(box, outer, -1)
-
-
-def _moved(box: Region, outer: Region, sign: int = 1) -> Region:
-    return tuple(
-        slice(axis.start + sign * origin.start, axis.stop + sign * origin.start)
-        for axis, origin in zip(box, outer, strict=True)
-    )
 
 
 def _members(groups: NDArray[np.integer], group: int, box: Region) -> Mask:
