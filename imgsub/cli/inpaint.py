@@ -38,7 +38,7 @@ def inpaint(
             metavar="T",
             callback=options.non_negative,
             help="How far each channel may be from --mask-color, in the file's own units. "
-            "Default: 0, or 48 for JPEG.",
+            "Default: 0, or for JPEG what compression does to paint.",
         ),
     ] = None,
     grow: Annotated[

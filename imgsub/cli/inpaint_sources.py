@@ -12,9 +12,15 @@ import typer
 from imgsub.cli.targets import cause_of
 from imgsub.files import Picture
 from imgsub.files.colour import full_scale
-from imgsub.files.missing import Mask, MaskFile, coloured, erased, grown, looks_inverted
-
-_JPEG_TOLERANCE = 48
+from imgsub.files.missing import (
+    Mask,
+    MaskFile,
+    coloured,
+    coloured_in_jpeg,
+    erased,
+    looks_inverted,
+    with_discs,
+)
 
 
 @dataclass(frozen=True)
@@ -93,8 +99,11 @@ class Sources:
                     "paint what is to be filled white, on black"
                 )
         if self.paint:
-            tolerance = _JPEG_TOLERANCE * lossy if self.tolerance is None else self.tolerance
-            mask |= coloured(picture, self.paint.values_in(picture), tolerance)
+            colour = self.paint.values_in(picture)
+            if lossy and self.tolerance is None:
+                mask |= coloured_in_jpeg(picture, colour)
+            else:
+                mask |= coloured(picture, colour, self.tolerance or 0)
         from_alpha = False
         if not (self.file or self.paint):
             if picture.alpha is not None:
@@ -106,5 +115,6 @@ class Sources:
                     "say what to fill with --mask or --mask-color"
                 )
         if self.grow:
-            mask = grown(mask | (gaps.any(axis=-1) if picture.channel_axis else gaps), self.grow)
+            mask |= gaps.any(axis=-1) if picture.channel_axis else gaps
+            mask = with_discs(mask, self.grow)
         return Missing(mask, gaps, from_alpha, warnings)

@@ -94,8 +94,8 @@ class Job:
                 kind, size = "grey" if dictionary.channels == 1 else "colour", dictionary.size
                 console.say(
                     f"{used} picture{'s' * (used > 1)} -> {record['output']}: {dictionary.n_atoms} "
-                    f"{kind} atoms of {size}×{size}, drawn in {record['atoms_picture']} "
-                    f"({record['seconds']:.1f} s)"
+                    f"{kind} atom{'s' * (dictionary.n_atoms > 1)} of {size}×{size}, "
+                    f"drawn in {record['atoms_picture']} ({record['seconds']:.1f} s)"
                 )
         if as_json:
             skipped = {str(path): cause for path, cause in files.skipped.items()}

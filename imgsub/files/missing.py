@@ -24,6 +24,10 @@ _MASK_ONLY_FORMATS = ("GIF", "PPM", "TGA", "AVIF", "JPEG2000", "PCX", "QOI")
 _INVISIBLE = 32
 # Editors and codecs leave opaque areas a level or two short.
 _NEARLY_OPAQUE = 0.98
+# How far JPEG moves the channels of broad paint, and the share of chroma that thin strokes lose.
+_JPEG_TOLERANCE, _CHROMA_LOST = 48, 0.55
+_JPEG_REACH = 16
+_LUMA = (0.299, 0.587, 0.114)
 
 
 @dataclass(frozen=True)
@@ -94,10 +98,26 @@ def coloured(picture: Picture, colour: Sequence[float], tolerance: float) -> Mas
     return mask
 
 
-def grown(mask: Mask, radius: int) -> Mask:
+def coloured_in_jpeg(picture: Picture, colour: Sequence[float]) -> Mask:
+    """Like `coloured`, for 8-bit paint that went through JPEG.
+
+    That blurs colour far more than brightness. So near clear paint, pixels also count that are as
+    bright as it and have about half its chroma or more.
+    """
+    mask = coloured(picture, colour, _JPEG_TOLERANCE)
+    if picture.channel_axis:
+        near, paint = with_discs(mask, _JPEG_REACH) & ~mask, np.resize(colour, 3).astype("f4")
+        errors = picture.planes[near][:, :3] - paint
+        is_as_bright = np.abs(errors @ _LUMA) <= _JPEG_TOLERANCE
+        # The deviation over the channels measures chroma.
+        mask[near] = is_as_bright & (errors.std(axis=1) < _CHROMA_LOST * paint.std())
+    return mask
+
+
+def with_discs(mask: Mask, radius: int) -> Mask:
     """The mask with a disc round each pixel, in its own plane. Radius 1 takes all 8 neighbours.
 
-    >>> int(grown(np.pad([[True]], 3), 2).sum())
+    >>> int(with_discs(np.pad([[True]], 3), 2).sum())
     21
     """
     height, width = mask.shape[-2:]

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageDraw
 
 from imgsub.files import Picture
-from imgsub.files.missing import MaskFile, grown, looks_inverted
+from imgsub.files.missing import MaskFile, looks_inverted, with_discs
 
 PHOTO = np.random.default_rng(0).integers(256, size=(40, 60, 3), dtype="u1")
 _sheet = Image.new("1", (60, 40))
@@ -70,7 +70,7 @@ def test_a_coloured_jpeg_stroke_is_found_without_its_ringing(ink, tmp_path):
     Image.fromarray(painted(ink, 0)).save(tmp_path / "m.jpg", quality=60)
     mask = read(tmp_path / "m.jpg")
     assert mask[TRUTH].mean() > 0.9
-    assert not mask[~grown(TRUTH, 1)].any()
+    assert not mask[~with_discs(TRUTH, 1)].any()
 
 
 def test_palette_orientation_and_soft_edges(tmp_path):
@@ -102,7 +102,7 @@ def test_stacks(tmp_path):
 def test_growing_matches_brute_force(mask, radius):
     places = np.indices(mask.shape).reshape(2, -1).T
     distances = np.linalg.norm(places[:, None] - np.argwhere(mask), axis=-1)
-    assert_array_equal(grown(mask, radius).ravel(), (distances < radius + 0.5).any(axis=1))
+    assert_array_equal(with_discs(mask, radius).ravel(), (distances < radius + 0.5).any(axis=1))
 
 
 def test_only_inverted_masks_look_so(rng):
