@@ -37,6 +37,8 @@ class L1(RowNorm):
     def __init__(self, weights: ArrayLike = 1.0) -> None:
         self._weights = finite_weights(weights, np.size(weights))
         self._fits_any = np.ndim(weights) == 0
+        #: The weight, if there is just one.
+        self.uniform_weight = float(self._weights[0]) if self._fits_any else None
 
     def null_space(self, length: int) -> "csr_array | None":
         """A unit vector for each weight of 0."""

@@ -1,21 +1,30 @@
-"""Sparse coding and online dictionary learning on plain matrices.
+"""Sparse coding, online dictionary learning and structured factorisation on plain matrices.
 
 Rows of ``X`` are signals and rows of ``D`` are atoms, so codes ``A`` give ``X ≈ A @ D``.
 """
 
 from imgsub.sparse.coding import Coder, Codes, Dictionary
+from imgsub.sparse.factor import Factor
+from imgsub.sparse.factorising import factorise, learn_dictionary
 from imgsub.sparse.homotopy import Lasso, lasso
-from imgsub.sparse.online import OnlineLearner, learn_dictionary
+from imgsub.sparse.online import OnlineLearner
+from imgsub.sparse.penalised import Nearest, penalised_codes
 from imgsub.sparse.pursuit import Pursuit, omp
+from imgsub.sparse.supports import Compact
 
 __all__ = [
     "Coder",
     "Codes",
+    "Compact",
     "Dictionary",
+    "Factor",
     "Lasso",
+    "Nearest",
     "OnlineLearner",
     "Pursuit",
+    "factorise",
     "lasso",
     "learn_dictionary",
     "omp",
+    "penalised_codes",
 ]

@@ -1,16 +1,17 @@
 """Online dictionary learning (Mairal, Bach, Ponce and Sapiro, 2010)."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from imgsub.runtime.checks import Floats, Seed, finite_floats, whole_number
 from imgsub.runtime.jit import jit
-from imgsub.runtime.progress import Progress
-from imgsub.runtime.simd import WIDE, at, full, load, store, total
+from imgsub.runtime.simd import WIDE, at, load, store
+from imgsub.runtime.threads import serial_blas
 from imgsub.sparse.coding import (
     MAX_ATOMS,
     Coder,
@@ -19,9 +20,13 @@ from imgsub.sparse.coding import (
     checked_problem,
     encode,
     padded_rows,
-    with_gaps_zeroed,
 )
-from imgsub.sparse.homotopy import Lasso
+from imgsub.sparse.factor import Factor, descend
+from imgsub.sparse.penalised import check_features, exact_coder, rough_codes
+from imgsub.sparse.signals import Signals
+
+#: A factor without a penalty.
+FREE = Factor()
 
 # After t steps, the batch of step s counts (s / t) to this power: early codes came from poor atoms.
 _FORGETTING = 4
@@ -31,40 +36,6 @@ _SWEEPS = 2
 _DEAD_SHARE = 1e-4
 # Features that are known less often than this are not made up for in full.
 _RAREST = 0.1
-
-
-def learn_dictionary(
-    X: ArrayLike,
-    n_atoms: int,
-    *,
-    weight: float,
-    batch_size: int = 512,
-    n_steps: int = 200,
-    mask: ArrayLike | None = None,
-    rng: Seed = 0,
-    progress: Progress | None = None,
-) -> Floats:
-    """Learn atoms of norm at most 1 that minimise the mean of ``½‖x − aD‖² + weight·‖a‖₁``.
-
-    It starts from random rows of `X` and takes `n_steps` batches of `batch_size` rows. To stream,
-    pause or resume, use `OnlineLearner`. Entries where `mask` is nonzero are missing.
-
-    >>> X = np.tile([[3.0, 4.0], [-6.0, -8.0]], (50, 1))
-    >>> abs(learn_dictionary(X, 1, weight=0.1, n_steps=5)).round(3)
-    array([[0.6, 0.8]])
-    """
-    X, known = with_gaps_zeroed(X, mask)
-    signals = finite_floats("X", X, ndim=2)
-    whole_number("batch_size", batch_size, 1)
-    whole_number("n_steps", n_steps, 0)
-    coder, generator = Lasso(weight), np.random.default_rng(rng)
-    learner = OnlineLearner.from_signals(signals, n_atoms, rng=generator)
-    for step in range(n_steps):
-        rows = generator.choice(len(signals), min(batch_size, len(signals)), replace=False)
-        learner.step(signals[rows], coder, mask=None if known is None else ~known[rows])
-        if progress:
-            progress((step + 1) / n_steps)
-    return learner.atoms
 
 
 def _unit_rows(rows: Floats) -> Floats:
@@ -78,13 +49,15 @@ def _unit_rows(rows: Floats) -> Floats:
 class OnlineLearner:
     """The whole state of a learning run: rebuilt from its fields, it resumes exactly.
 
-    `code_gram` and `code_signal` are running sums of ``AᵀA`` and ``AᵀX`` over the batches so far.
+    `code_gram` and `code_signal` are running sums of ``AᵀA`` and ``AᵀX`` over the batches so far,
+    and `n_signals` is that of their sizes.
     """
 
     atoms: Floats
     code_gram: Floats
     code_signal: Floats
     n_steps: int = 0
+    n_signals: float = 0.0
 
     @classmethod
     def from_atoms(cls, atoms: ArrayLike) -> Self:
@@ -93,56 +66,120 @@ class OnlineLearner:
         return cls(start, np.zeros((len(start),) * 2, start.dtype), np.zeros_like(start))
 
     @classmethod
-    def from_signals(cls, X: ArrayLike, n_atoms: int, *, rng: Seed = 0) -> Self:
+    def from_signals(cls, X: Any, n_atoms: int, *, rng: Seed = 0, atoms: Factor = FREE) -> Self:
         """Start from random rows of `X`, and random directions where those are too few or zero."""
-        signals, generator = finite_floats("X", X, ndim=2), np.random.default_rng(rng)
-        if not signals.size:
-            raise ValueError(f"X has shape {signals.shape}; it needs at least one signal")
+        signals, generator = Signals.checked(X), np.random.default_rng(rng)
+        shape, dtype = signals.values.shape, signals.values.dtype
+        if not all(shape):
+            raise ValueError(f"X has shape {shape}; it needs at least one signal")
         if whole_number("n_atoms", n_atoms, 1) > MAX_ATOMS:
             raise ValueError(f"n_atoms is {n_atoms}, above the limit of {MAX_ATOMS}")
-        atoms = generator.standard_normal((n_atoms, signals.shape[1])).astype(signals.dtype)
-        picked = signals[generator.choice(len(signals), min(n_atoms, len(signals)), replace=False)]
+        start = generator.standard_normal((n_atoms, shape[1])).astype(dtype)
+        picked = signals[
+            generator.choice(shape[0], min(n_atoms, shape[0]), replace=False)
+        ].to_array()
         picked = picked[picked.any(axis=1)]
-        atoms[: len(picked)] = picked
-        return cls.from_atoms(atoms)
+        start[: len(picked)] = picked
+        learner = cls.from_atoms(np.abs(start) if atoms.positive else start)
+        if atoms.shrinks:
+            # Small enough for the codes to fill their ball: else the first shrinking takes all.
+            learner.atoms *= math.sqrt(signals.energies().mean() / n_atoms) / 2
+        elif atoms.is_set:
+            learner.atoms = atoms.penalty.prox(learner.atoms, 1.0)
+        elif atoms.radius == math.inf:
+            learner.atoms[: len(picked)] = picked
+        return learner
 
-    def step(self, batch: ArrayLike, coder: Coder, *, mask: ArrayLike | None = None) -> None:
-        """Code one batch, fold it into the statistics, and update every atom."""
-        batch, known = with_gaps_zeroed(batch, mask)
-        signals, _ = checked_problem(batch, self.atoms)
-        signals = signals.astype(self.atoms.dtype, copy=False)
-        codes = encode(coder, signals, Dictionary(self.atoms), known)
+    def step(
+        self,
+        batch: Any,
+        coder: Coder | Factor,
+        *,
+        atoms: Factor = FREE,
+        mask: ArrayLike | None = None,
+        start: Floats | None = None,
+        forget: bool = False,
+    ) -> Codes | Floats:
+        """Code one batch, fold it into the statistics, update every atom, and return the codes.
 
-        self.n_steps += 1
-        memory = (1 - 1 / self.n_steps) ** _FORGETTING
-        code_gram = self.code_gram * memory
-        code_signal, atoms = padded_rows(self.code_signal * memory), padded_rows(self.atoms)
-        padded_signals = padded_rows(signals)
-        if known is not None:
-            # Missing entries take their estimate. The errors at the others grow to make up for
-            # them, so that on average the atoms move as they would with nothing missing.
-            estimates, share = codes.decode(atoms), known.mean(axis=0, dtype=signals.dtype)
-            padded_signals -= estimates
-            padded_signals *= padded_rows(known / np.maximum(share, _RAREST))
-            padded_signals += estimates
-        _gather_statistics(codes, padded_signals, code_gram, code_signal)
+        With a `Factor` as coder, the batch may be sparse, and `start` may hold its earlier codes.
+        If every batch is the whole of the data, `forget` the ones before.
+        """
+        signals, atoms = Signals.checked(batch, mask).astype(self.atoms.dtype), atoms.as_atoms()
+        check_features(signals, self.atoms)
+        if isinstance(coder, Factor):
+            coder = coder.as_codes(atoms)
+            coder = coder if forget or start is not None else exact_coder(coder, signals) or coder
+        memory = 0.0 if forget else (1 - 1 / (int(self.n_steps) + 1)) ** _FORGETTING
+        gram, cross = self.code_gram * memory, self.code_signal * memory
+        codes: Codes | Floats
+        with serial_blas() if isinstance(coder, Factor) or atoms.l1 is None else nullcontext():
+            if isinstance(coder, Factor):
+                codes = rough_codes(coder, signals, self.atoms, start)
+                if signals.known is not None:
+                    signals = _completed(signals, codes @ self.atoms, forget)
+                gram += codes.T @ codes
+                cross += signals.gather(codes)
+            else:
+                signals = Signals(signals.to_array(), signals.known)
+                checked_problem(signals.values, self.atoms)
+                codes = encode(coder, signals.values, Dictionary(self.atoms), signals.known)
+                if signals.known is not None:
+                    signals = _completed(signals, self._decode(codes), forget)
+                cross = padded_rows(cross)
+                _gather_statistics(codes, padded_rows(signals.values), gram, cross)
+                cross = cross[:, : self.atoms.shape[1]].copy()
+            count = float(self.n_signals) * memory + len(signals)
+            rows = (
+                self.atoms if atoms.shrinks else self._revived(signals, codes, atoms, gram, cross)
+            )
+            self.atoms = descend(
+                rows, gram, cross, atoms, scale=count, radius=atoms.bound, sweeps=_SWEEPS
+            )
+        self.code_gram, self.code_signal = gram, cross
+        self.n_steps, self.n_signals = int(self.n_steps) + 1, count
+        return codes
 
-        usage = code_gram.diagonal()
+    def _decode(self, codes: Codes) -> Floats:
+        return codes.decode(padded_rows(self.atoms))[:, : self.atoms.shape[1]]
+
+    def _revived(
+        self, signals: Signals, codes: Codes | Floats, atoms: Factor, gram: Floats, cross: Floats
+    ) -> Floats:
+        """The atoms, with the signals coded worst in place of dead ones, whose sums are cleared."""
+        usage = gram.diagonal()
         dead = np.flatnonzero(usage <= _DEAD_SHARE * np.median(usage))
         # Until the batches have held a few signals for each atom, lack of use proves nothing.
-        if len(dead) and self.n_steps * len(signals) >= 4 * len(atoms):
-            errors = np.square(padded_signals - codes.decode(atoms)).sum(axis=1)
-            worst = np.argsort(-errors, kind="stable")[: min(len(dead), np.count_nonzero(errors))]
-            dead = dead[: len(worst)]
-            atoms[dead] = _unit_rows(padded_signals[worst])
-            code_gram[dead] = code_gram[:, dead] = code_signal[dead] = 0
+        if not len(dead) or (self.n_steps + 1) * len(signals) < 4 * len(self.atoms):
+            return self.atoms
+        if isinstance(codes, Codes):
+            errors = np.square(padded_rows(signals.values - self._decode(codes))).sum(axis=1)
+        else:
+            halfway = codes @ (self.atoms @ self.atoms.T) - 2 * signals.correlate(self.atoms).T
+            errors = (signals.energies() + np.vecdot(halfway, codes)).clip(0)
+        worst = np.argsort(-errors, kind="stable")[: min(len(dead), np.count_nonzero(errors))]
+        dead, fresh, rows = dead[: len(worst)], signals[worst].to_array(), self.atoms.copy()
+        if atoms.is_set:
+            rows[dead] = atoms.penalty.prox(fresh, 1.0)
+        else:
+            fresh = fresh.clip(0) if atoms.positive else fresh
+            rows[dead] = fresh if math.isinf(atoms.bound) else _unit_rows(fresh) * atoms.bound
+        gram[dead] = gram[:, dead] = cross[dead] = 0
+        return rows
 
-        radius = 1 - 4 * float(np.finfo(atoms.dtype).eps)
-        for _ in range(_SWEEPS):
-            _update_atoms(atoms, code_gram, code_signal, radius, np.empty_like(atoms[0]))
-        features = slice(signals.shape[1])
-        self.atoms, self.code_signal = atoms[:, features].copy(), code_signal[:, features].copy()
-        self.code_gram = code_gram
+
+def _completed(signals: Signals, estimates: Floats, is_whole: bool) -> Signals:
+    """Missing entries take their estimate.
+
+    In a random batch, the errors at the others grow to make up for them, so that on average the
+    atoms move as they would with nothing missing.
+    """
+    assert signals.known is not None
+    share = 1 if is_whole else signals.known.mean(axis=0, dtype=estimates.dtype).clip(_RAREST)
+    return Signals(
+        (signals.values - estimates) * (signals.known / np.asarray(share, estimates.dtype))
+        + estimates
+    )
 
 
 @jit
@@ -158,25 +195,3 @@ def _gather_statistics(
             for column in range(0, signals.shape[1], WIDE):
                 change = load(signals, (signal, column), WIDE) * value
                 store(code_signal, (atom, column), load(code_signal, (atom, column), WIDE) + change)
-
-
-@jit
-def _update_atoms(
-    atoms: Floats, code_gram: Floats, code_signal: Floats, radius: float, moved: Floats
-) -> None:
-    """One sweep of block-coordinate descent: each atom to its best place in the ball."""
-    for atom in range(len(atoms)):
-        usage = at(code_gram, (atom, atom))
-        if usage <= 0:
-            continue
-        squares = full(atoms, 0, WIDE)
-        for column in range(0, atoms.shape[1], WIDE):
-            pull = load(code_signal, (atom, column), WIDE)
-            for other in range(len(atoms)):
-                pull -= load(atoms, (other, column), WIDE) * at(code_gram, (atom, other))
-            part = load(atoms, (atom, column), WIDE) + pull / usage
-            store(moved, column, part)
-            squares += part * part
-        shrink = radius / max(radius, math.sqrt(total(squares)))
-        for column in range(0, atoms.shape[1], WIDE):
-            store(atoms, (atom, column), load(moved, column, WIDE) * shrink)

@@ -1,0 +1,146 @@
+"""Codes under any penalty, for many signals at once, and the one-hot codes of k-means."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from imgsub.runtime.checks import Floats, finite_floats, non_negative, whole_number
+from imgsub.runtime.threads import blocks, in_order, serial_blas
+from imgsub.sparse.coding import Codes, Dictionary, Mask, encode
+from imgsub.sparse.factor import Factor, descend, within
+from imgsub.sparse.homotopy import Lasso
+from imgsub.sparse.signals import Signals
+
+_BLOCK = 256
+# Learning needs only rough codes: sweeps from earlier codes and from zero, or proximal steps.
+_WARM_SWEEPS, _COLD_SWEEPS = 3, 20
+_WARM_STEPS, _COLD_STEPS, _ROUGH = 15, 100, 2e-3
+
+
+def penalised_codes(
+    X: Any,
+    D: ArrayLike,
+    penalty: Any,
+    weight: float = 1.0,
+    *,
+    mask: ArrayLike | None = None,
+    tol: float = 1e-6,
+    max_iter: int = 2000,
+) -> Floats:
+    """For each row x of `X`, the code a that minimises ``½‖x − aD‖² + weight·penalty(a)``.
+
+    `X` may be sparse. Entries where `mask` is nonzero are missing. Each code stops by itself, once
+    a step moves it by less than `tol` of its length, or after `max_iter` steps.
+
+    >>> from imgsub.prox import TreeL2
+    >>> penalised_codes([[3, 5, 0.5]], np.eye(3), TreeL2([-1, 0, 0]))
+    array([[2.4, 3.2, 0. ]])
+    """
+    signals, factor = Signals.checked(X, mask), Factor(penalty, weight)
+    atoms = finite_floats("D", D, ndim=2).astype(signals.values.dtype)
+    check_features(signals, atoms)
+    non_negative("tol", tol)
+    whole_number("max_iter", max_iter, 1)
+    with serial_blas():
+        if lasso := exact_coder(factor, signals):
+            codes = encode(lasso, signals.values, Dictionary(atoms), signals.known)
+            return codes.to_csr(len(atoms)).toarray()
+        if factor.l1 == 0 and not factor.positive and signals.known is None:
+            return signals.correlate(np.linalg.pinv(atoms, rtol=None).T).T
+        return _proximal_codes(factor, signals, atoms, None, tol, max_iter)
+
+
+def check_features(signals: Signals, atoms: Floats) -> None:
+    """Refuse signals and atoms of different lengths."""
+    if signals.values.shape[1] != atoms.shape[1] or not atoms.size:
+        raise ValueError(
+            f"X has shape {signals.values.shape} and D has shape {atoms.shape}; "
+            "both need the same, non-zero number of columns"
+        )
+
+
+def exact_coder(factor: Factor, signals: Signals) -> Lasso | None:
+    """The lasso, where it can stand in for `factor`."""
+    fits = signals.is_dense and not factor.positive and math.isinf(factor.bound)
+    return Lasso(factor.l1) if fits and factor.l1 else None
+
+
+def rough_codes(factor: Factor, signals: Signals, atoms: Floats, start: Floats | None) -> Floats:
+    """Codes that are good enough to learn from, and better than `start`."""
+    if factor.l1 is None or signals.known is not None:
+        steps = _COLD_STEPS if start is None else _WARM_STEPS
+        return _proximal_codes(factor, signals, atoms, start, _ROUGH if start is None else 0, steps)
+    cross, radius = signals.correlate(atoms), factor.bound * math.sqrt(len(signals))
+    rows, sweeps = (
+        (np.zeros_like(cross), _COLD_SWEEPS) if start is None else (start.T, _WARM_SWEEPS)
+    )
+    gram = atoms @ atoms.T
+
+    def improve(part: slice) -> Floats:
+        return descend(
+            rows[:, part], gram, cross[:, part], factor, scale=1, radius=radius, sweeps=sweeps
+        )
+
+    return np.hstack(list(in_order(improve, _parts(factor, len(signals), 8 * _BLOCK)))).T
+
+
+def _parts(factor: Factor, count: int, size: int) -> list[slice]:
+    # A radius ties the signals of a batch together.
+    return (blocks(count, size) if math.isinf(factor.bound) else []) or [slice(None)]
+
+
+def _proximal_codes(
+    factor: Factor, signals: Signals, atoms: Floats, start: Floats | None, tol: float, max_iter: int
+) -> Floats:
+    """FISTA, in which each signal restarts and stops by itself."""
+    if factor.penalty is not None and not hasattr(factor.penalty, "prox"):
+        raise ValueError(f"{type(factor.penalty).__name__} has no prox; use it on the atoms")
+    gram = atoms @ atoms.T
+    step = 1 / (float(np.linalg.eigvalsh(gram)[-1]) or 1.0)
+    scaled_atoms, transition = step * atoms, np.eye(len(gram), dtype=gram.dtype) - step * gram
+    radius = factor.bound * math.sqrt(len(signals))
+
+    def solve(part: slice) -> Floats:
+        pull, known = signals[part].correlate(scaled_atoms).T.copy(), signals[part].known
+        codes = np.zeros_like(pull) if start is None else start[part].copy()
+        done, left, ahead = codes.copy(), np.arange(len(codes)), codes
+        age = np.zeros(len(codes), codes.dtype)
+        for turn in range(max_iter):
+            if known is None:
+                new = ahead @ transition + pull
+            else:
+                new = ahead - (ahead @ atoms * known) @ scaled_atoms.T + pull
+            if factor.penalty is not None:
+                new = factor.penalty.prox(new, step * factor.weight)
+            new = within(new.T, radius).T
+            stride, change = new - ahead, new - codes
+            age = (age + 1) * (np.vecdot(stride, change) > 0)
+            codes, ahead = new, new + (age / (age + 3))[:, None] * change
+            if turn % 8 == 7:
+                moving = np.vecdot(stride, stride) > tol**2 * np.vecdot(new, new)
+                if not moving.any():
+                    break
+                if math.isinf(radius):
+                    done[left] = codes
+                    left, codes, ahead, age, pull = (
+                        array[moving] for array in (left, codes, ahead, age, pull)
+                    )
+                    known = None if known is None else known[moving]
+        done[left] = codes
+        return done
+
+    return np.vstack(list(in_order(solve, _parts(factor, len(signals), _BLOCK))))
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """The coder of k-means: a coefficient of 1 for the nearest atom."""
+
+    def __call__(self, signals: Floats, dictionary: Dictionary, known: Mask | None = None) -> Codes:
+        columns = dictionary.columns[:, : dictionary.n_atoms]
+        lengths = np.square(columns).sum(axis=0) if known is None else known @ np.square(columns)
+        nearest = np.argmin(lengths - 2 * (signals @ columns), axis=1).astype(np.int32)
+        return Codes(np.arange(len(signals) + 1), nearest, np.ones(len(signals), signals.dtype))
