@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -46,6 +46,10 @@ def segment(
             min=2, max=32, metavar="N", help="Split into N regions, from dark to bright, unaided."
         ),
     ] = None,
+    features: Annotated[
+        Literal["colour", "texture"],
+        typer.Option(help="What tells regions apart. Texture needs strokes on each region."),
+    ] = "colour",
     smoothness: Annotated[
         float,
         typer.Option(
@@ -70,6 +74,10 @@ def segment(
     for name, value in {"box": box, "scribbles": scribbles, "cutout": cutout or None}.items():
         if value is not None and classes:
             raise typer.BadParameter(f"give it or --{name}, not both.", param_hint="'--classes'")
+    if features == "texture" and (scribbles is None or box is not None):
+        raise typer.BadParameter(
+            "texture needs --scribbles, and takes no --box.", param_hint="'--features'"
+        )
     if wanted is not None and scribbles is None:
         raise typer.BadParameter("it needs --scribbles.", param_hint="'--object'")
     if wanted == "box" and box is None:
@@ -94,6 +102,7 @@ def segment(
         scribbles=scribbles,
         wanted=None if wanted is None else parse_object(wanted),
         classes=classes,
+        features=features,
         smoothness=smoothness,
         cutout=cutout,
         overlay=overlay,

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ class Job:
     scribbles: Path | None
     wanted: Wanted | None
     classes: int | None
+    features: Literal["colour", "texture"]
     smoothness: float
     cutout: bool
     overlay: bool
@@ -61,6 +62,7 @@ class Job:
                 box=self.box,
                 scribbles=seeds,
                 classes=self.classes,
+                features=self.features,
                 smoothness=self.smoothness,
                 channel_axis=-1,
                 spacing=spacing and spacing[-hidden.ndim :],

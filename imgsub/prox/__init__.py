@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from imgsub.prox.descent import Fit
     from imgsub.prox.fitting import active_set, fista, ista, largest_weight, regularization_path
     from imgsub.prox.grouped import GroupL2, GroupLinf
+    from imgsub.prox.low_rank import LowRankFit, SplitFit, complete_matrix, low_rank_plus_sparse
+    from imgsub.prox.multitask import multitask_regression
     from imgsub.prox.ordered import FusedLasso, SortedL1, TraceNorm
     from imgsub.prox.overlapping import OverlappingL2, OverlappingLinf
+    from imgsub.prox.parcels import SpatialTree, spatial_tree
     from imgsub.prox.penalty import Penalty, Result
     from imgsub.prox.plain import L1, ElasticNet, L1Ball, L2Ball, Simplex
     from imgsub.prox.solver import TVResult
@@ -27,8 +30,11 @@ _MODULES = {
     "descent": ("Fit",),
     "fitting": ("active_set", "fista", "ista", "largest_weight", "regularization_path"),
     "grouped": ("GroupL2", "GroupLinf"),
+    "low_rank": ("LowRankFit", "SplitFit", "complete_matrix", "low_rank_plus_sparse"),
+    "multitask": ("multitask_regression",),
     "ordered": ("FusedLasso", "SortedL1", "TraceNorm"),
     "overlapping": ("OverlappingL2", "OverlappingLinf"),
+    "parcels": ("SpatialTree", "spatial_tree"),
     "penalty": ("Penalty", "Result"),
     "plain": ("ElasticNet", "L1", "L1Ball", "L2Ball", "Simplex"),
     "solver": ("TVResult",),
@@ -49,6 +55,7 @@ __all__ = [
     "GroupLinf",
     "L1Ball",
     "L2Ball",
+    "LowRankFit",
     "NonNegative",
     "OverlappingL2",
     "OverlappingLinf",
@@ -56,6 +63,8 @@ __all__ = [
     "Result",
     "Simplex",
     "SortedL1",
+    "SpatialTree",
+    "SplitFit",
     "TVResult",
     "TraceNorm",
     "TreeL2",
@@ -64,11 +73,15 @@ __all__ = [
     "WindowSolver",
     "WithL1",
     "active_set",
+    "complete_matrix",
     "fista",
     "groups",
     "ista",
     "largest_weight",
+    "low_rank_plus_sparse",
+    "multitask_regression",
     "regularization_path",
+    "spatial_tree",
     "tgv",
     "tv",
 ]

@@ -4,6 +4,7 @@ Rows of ``X`` are signals and rows of ``D`` are atoms, so codes ``A`` give ``X â
 """
 
 from imgsub.sparse.coding import Coder, Codes, Dictionary
+from imgsub.sparse.discriminative import ClassDictionaries
 from imgsub.sparse.factor import Factor
 from imgsub.sparse.factorising import factorise, learn_dictionary
 from imgsub.sparse.homotopy import Lasso, lasso
@@ -13,6 +14,7 @@ from imgsub.sparse.pursuit import Pursuit, omp
 from imgsub.sparse.supports import Compact
 
 __all__ = [
+    "ClassDictionaries",
     "Coder",
     "Codes",
     "Compact",

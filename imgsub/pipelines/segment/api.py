@@ -1,7 +1,7 @@
 """`segment`: from the hints given to the method that uses them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +10,7 @@ from imgsub.pipelines.layout import ChannelAxis, channels_first
 from imgsub.pipelines.segment.classes import label_volume, split_classes
 from imgsub.pipelines.segment.hints import checked_scribbles
 from imgsub.pipelines.segment.segmenter import Segmenter
-from imgsub.runtime.checks import real_array
+from imgsub.runtime.checks import one_of, real_array
 from imgsub.runtime.progress import Progress, ignore
 
 
@@ -20,6 +20,7 @@ def segment(
     box: ArrayLike | None = None,
     scribbles: ArrayLike | None = None,
     classes: int | None = None,
+    features: Literal["colour", "texture"] = "colour",
     smoothness: float = 1.0,
     channel_axis: ChannelAxis = "auto",
     spacing: Sequence[float] | None = None,
@@ -35,6 +36,8 @@ def segment(
         scribbles: A number for each marked pixel, which keeps it, and 0 elsewhere. If only one
             number is marked, it is the object and the rest gets 0; but with a box, 2 is background.
         classes: Instead of hints, split into this many classes, from 0 (dark) upwards.
+        features: "texture" tells regions apart by their patterns, even where their colours agree.
+            It takes a 2-D picture and scribbles of 2 to 32 numbers, and no box.
         smoothness: Scales the cost of borders; larger gives simpler outlines.
         channel_axis: "auto" takes a last axis of up to 4 for colour.
         spacing: The voxel size along each spatial axis, for classes and volumes.
@@ -48,6 +51,17 @@ def segment(
     planes = channels_first(real_array("image", image), channel_axis)
     if planes.ndim > 4:
         raise ValueError(f"image has shape {np.shape(image)}; give one picture or one volume")
+    one_of("features", features, ["colour", "texture"])
+    if features == "texture":
+        if scribbles is None or box is not None or classes is not None:
+            raise ValueError(
+                'features="texture" needs scribbles, and takes neither box nor classes'
+            )
+        if planes.ndim > 3:
+            raise ValueError(f"image has shape {np.shape(image)}; texture needs a 2-D picture")
+        from imgsub.pipelines.segment.texture import label_textures  # colour needs no coders
+
+        return label_textures(planes, scribbles, smoothness, progress)
     options: dict[str, Any] = {"smoothness": smoothness, "spacing": spacing, "progress": progress}
     if classes is not None:
         if box is not None or scribbles is not None:
