@@ -20,6 +20,8 @@ from imgsub.sparse.pursuit import Pursuit
 _SOFTNESS = 0.2
 # What a signal counts for its own dictionary once it is classified beyond doubt.
 _RECONSTRUCTION = 0.3
+# Who is mistaken for whom means little until the atoms fit their own class a little.
+_PLAIN_STEPS = 3
 
 
 @dataclass
@@ -69,8 +71,7 @@ class ClassDictionaries:
         with serial_blas():
             for step in range(whole_number("n_steps", n_steps, 0)):
                 rows = np.concatenate([generator.choice(own, share) for own in members])
-                # Who is mistaken for whom means little until the atoms fit their own class.
-                strength = discrimination if 3 * step >= n_steps else 0
+                strength = discrimination if step >= _PLAIN_STEPS else 0
                 model._step(signals[rows], owners[rows], strength)
         return model
 

@@ -2,7 +2,7 @@
 
 uv run --group peers scripts/experiments/texture_mosaics.py [FIRST_SEED [COUNT]]
 
-The method's constants were chosen on seeds below 100.
+The method's constants were chosen on seeds below 100, and on the discs.
 """
 
 import sys
@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 from skimage import data
 
@@ -68,6 +69,50 @@ def mosaic(seed, side=512):
     return (128 + 30 * picture).round().clip(0, 255).astype(np.uint8), truth, scribbles, kinds
 
 
+def discs():
+    """Harder layouts, with one stroke for each texture: the picture, true labels and strokes."""
+    y, x = np.indices((512, 512))
+    one = np.hypot(y - 256, x - 256) < 150, [(40, 60), (250, 220)]
+    two = (
+        np.minimum(np.hypot(y - 130, x - 130), np.hypot(y - 380, x - 380)) < 95,
+        [(330, 60), (130, 100)],
+    )
+    brick, grass, gravel = (getattr(data, name)().astype(float) for name in KINDS[:3])
+
+    def zoom(source, factor):
+        return ndimage.zoom(source, factor, order=1)[:512, :512]
+
+    for (inside, starts), *sources in [
+        (one, grass, gravel),
+        (one, gravel, grass),
+        (one, brick, brick.T),
+        (one, grass, brick),
+        (two, grass, gravel),
+        (two, gravel, grass),
+        (two, brick, gravel),
+        (two, grass, brick),
+        (one, zoom(brick, 2), zoom(gravel, 2)),
+        (one, zoom(grass, 3), zoom(gravel, 3)),
+        (one, zoom(gravel, 2), gravel),
+        (one, zoom(brick, 2), zoom(brick.T, 2)),
+    ]:
+        truth, (picture, scribbles) = 1 + inside, np.zeros((2, 512, 512), np.uint8)
+        for label, (source, (row, column)) in enumerate(zip(sources, starts, strict=True), 1):
+            values = source[truth == label]
+            picture[truth == label] = (128 + 30 * (values - values.mean()) / values.std()).clip(
+                0, 255
+            )
+            scribbles[row : row + 3, column : column + 60] = label
+        yield picture, truth, scribbles
+
+
+def summarise(name, scores):
+    print(
+        f"{name}, by texture and by colour: mean {scores.mean(0)}, least {scores.min(0)},", end=" "
+    )
+    print("at 95% or more", (scores >= 0.95).sum(0))
+
+
 def main(first=100, count=24):
     import matplotlib.pyplot as plt
 
@@ -83,8 +128,15 @@ def main(first=100, count=24):
         )
         results.append((right, by_colour, picture, scribbles, labels))
     results.sort(key=lambda result: result[0])
-    scores = np.array([result[:2] for result in results])
-    print("mean", scores.mean(0), "least", scores.min(0), "at 95% or more", (scores >= 0.95).sum(0))
+    summarise("Mosaics", np.array([result[:2] for result in results]))
+    scores = [
+        [
+            (imgsub.segment(picture, scribbles=strokes, features=features) == truth).mean()
+            for features in ("texture", "colour")
+        ]
+        for picture, truth, strokes in discs()
+    ]
+    summarise("Discs", np.array(scores))
     figure, panels = plt.subplots(1, 3, figsize=(8.1, 2.95), layout="constrained")
     colours = {"cmap": "tab10", "vmin": 0.5, "vmax": 10.5, "interpolation": "nearest"}
     for axes, (name, rank) in zip(
@@ -96,7 +148,9 @@ def main(first=100, count=24):
         axes.imshow(np.ma.masked_equal(ndimage.maximum_filter(scribbles, 3), 0), **colours)
         axes.set_title(f"{name}: {right:.1%} right")
         axes.axis("off")
-    figure.savefig(Path(__file__).parents[2] / "docs/texture_mosaics.png", dpi=80)
+    target = Path(__file__).parents[2] / "docs/texture_mosaics.png"
+    figure.savefig(target, dpi=80)
+    Image.open(target).convert("RGB").quantize(128).save(target)
 
 
 if __name__ == "__main__":
