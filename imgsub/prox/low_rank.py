@@ -143,7 +143,9 @@ class _Task:
         self, matrix: ArrayLike, mask: ArrayLike | None, tol: float, max_iter: int
     ) -> None:
         given = real_array("matrix", matrix)
-        self.known: NDArray[np.bool_] = ~np.isnan(given) & ~np.ma.getmaskarray(matrix)
+        self.known: NDArray[np.bool_] = ~np.isnan(given) & ~np.ma.getmaskarray(
+            np.ma.asarray(matrix)
+        )
         if mask is not None:
             if (missing := real_array("mask", mask)).shape != given.shape:
                 raise ValueError(f"mask has shape {missing.shape}, but matrix has {given.shape}")
@@ -187,7 +189,8 @@ def _validated_weight(task: _Task, generator: np.random.Generator) -> tuple[floa
     training.flat[held] = False
     solver, truth = LowRankSolver(task.y, training), task.y.flat[held]
     weight = first = solver.largest_weight() or 1.0
-    least, best, misses = math.inf, (weight, solver.x), 0
+    least, best, misses = float(np.linalg.norm(truth)), (weight, solver.x), 0
+    # The first weights shrink so much that one miss among them proves little.
     while weight > _LEAST * first and misses < 1 + (best[0] > first * _FALL**2):
         weight *= _FALL
         solver.sketch(weight, math.inf, task.max_iter)

@@ -160,3 +160,8 @@ def test_the_spatial_tree_beats_ridge_and_lasso():
     assert results["Spatial tree"]["found"] > 0.65
     for score in "map error", "unexplained":
         assert results["Spatial tree"][score] < min(results[n][score] for n in ("Ridge", "Lasso"))
+
+
+def test_pure_noise_is_not_fitted():
+    _, noise, mask = planted(0, (80, 80), rank=0)
+    assert np.linalg.norm(prox.complete_matrix(noise, mask=mask).x) < 0.05 * np.linalg.norm(noise)

@@ -46,7 +46,7 @@ def label_textures(
 
     border = _BORDER * non_negative("smoothness", smoothness)
     hints = read_hints(planes.shape[1:], None, scribbles)
-    count = np.count_nonzero(hints.numbers)
+    count = sum(number > 0 for number in hints.numbers)
     if not 2 <= count <= _MOST_TEXTURES:
         raise ValueError(
             f"texture features need scribbles of 2 to {_MOST_TEXTURES} labels, not {count}; "
@@ -66,7 +66,7 @@ def _label_sites(sites: Sites, marked: Mask, border: float, progress: Progress) 
 
     distances = np.stack([distance_transform_edt(~own) for own in np.moveaxis(marked, -1, 0)], -1)
     nearest = distances.min(axis=-1, keepdims=True)
-    known = sites.known[..., None]
+    known = np.expand_dims(sites.known, -1)
     seeds = marked | ((distances <= _REACH) & (distances == nearest) & known)
     prior = _DISTANCE * (distances - nearest) / max(sites.shape)
     prior[marked.any(axis=-1, keepdims=True) & ~marked] = np.inf

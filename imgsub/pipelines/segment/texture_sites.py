@@ -38,7 +38,7 @@ class Sites:
         ]
         self.shape = len(centres[0]), len(centres[1])
         level = Units.of(sample_of(planes)).to_working(planes)
-        self.known = ~np.isnan(level[:, centres[0]][..., centres[1]]).any(axis=0)
+        self.known = np.asarray(~np.isnan(level[:, centres[0]][..., centres[1]]).any(axis=0))
         level = _main_channels(fill_gaps(level) if np.isnan(level.min()) else level)
         self.patches: list[Floats] = []
         for halvings in range(int(math.log2(_WIDEST * self.stride / _SIDE)) + 1):
