@@ -11,7 +11,7 @@ from imgsub.sparse.homotopy import Lasso, lasso
 from imgsub.sparse.online import OnlineLearner
 from imgsub.sparse.penalised import Nearest, penalised_codes
 from imgsub.sparse.pursuit import Pursuit, omp
-from imgsub.sparse.supports import Compact
+from imgsub.sparse.supports import Compact, Topographic
 
 __all__ = [
     "ClassDictionaries",
@@ -24,6 +24,7 @@ __all__ = [
     "Nearest",
     "OnlineLearner",
     "Pursuit",
+    "Topographic",
     "factorise",
     "lasso",
     "learn_dictionary",

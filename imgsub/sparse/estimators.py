@@ -1,5 +1,6 @@
 """scikit-learn estimators, each a choice of penalties. NaN marks a missing entry."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -58,6 +59,10 @@ class _Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             tol=self.tol,
             rng=self._seed(),
         )
+        is_empty = not (self.learner_.atoms.any() and self.learner_.code_signal.any())
+        if is_empty and self.n_steps and signals.energies().any():
+            message = f"weight = {self.weight} leaves every code zero; lower it, or scale X up"
+            warnings.warn(message, stacklevel=2)
         return self._publish()
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:

@@ -1,5 +1,6 @@
 """Whole runs of the online learner, under any penalties."""
 
+import itertools
 import math
 from typing import Any
 
@@ -19,6 +20,8 @@ from imgsub.sparse.signals import Signals
 _MOMENTUM, _GROWTH, _CUT, _MOST_MOMENTUM = 0.5, 1.1, 1.5, 0.95
 # The tolerance applies to the mean fall over this many steps.
 _PATIENCE = 5
+# Trying every swap of two atoms costs the cube of their number.
+_MOST_TO_ARRANGE, _ARRANGE_EVERY, _SAMPLE = 32, 10, 256
 
 
 def factorise(
@@ -59,7 +62,9 @@ def factorise(
             return learner
         for step in range(n_steps):
             rows = generator.choice(len(signals), min(size, len(signals)), replace=False)
-            learner.step(signals[rows], codes, atoms=atoms, forget=batch_size is None)
+            found = learner.step(signals[rows], codes, atoms=atoms, forget=batch_size is None)
+            if isinstance(codes, Factor) and isinstance(found, np.ndarray):
+                _arrange(learner, found, codes)
             report((step + 1) / n_steps)
     return learner
 
@@ -98,6 +103,30 @@ def learn_dictionary(
     ).atoms
 
 
+def _arrange(learner: OnlineLearner, codes: Floats, factor: Factor) -> list[int] | None:
+    """Now and then, swap atoms while that lowers the codes' penalty; return any new order.
+
+    Descent alone seldom moves an atom to another place in a tree or on a grid.
+    """
+    count, is_structured = codes.shape[1], factor.l1 is None and factor.shrinks
+    if not is_structured or count > _MOST_TO_ARRANGE or learner.n_steps % _ARRANGE_EVERY:
+        return None
+    sample, order = codes[:: -(-len(codes) // _SAMPLE)], list(range(count))
+    least, before = factor.cost(sample), math.inf
+    while least < before:
+        before = least
+        for first, second in itertools.combinations(range(count), 2):
+            trial = order.copy()
+            trial[first], trial[second] = order[second], order[first]
+            if (cost := factor.cost(sample.take(trial, axis=1))) < least * (1 - 1e-6):
+                least, order = cost, trial
+    if order == sorted(order):
+        return None
+    learner.atoms, learner.code_signal = learner.atoms[order], learner.code_signal[order]
+    learner.code_gram = learner.code_gram[np.ix_(order, order)]
+    return order
+
+
 def _alternate(
     learner: OnlineLearner,
     signals: Signals,
@@ -113,6 +142,8 @@ def _alternate(
     for step in range(n_steps):
         found = learner.step(signals, codes, atoms=atoms, start=start, forget=True)
         assert isinstance(found, np.ndarray)
+        if (order := _arrange(learner, found, codes)) is not None:
+            found, last_codes = found[:, order], None
         new = learner.atoms
         if signals.known is None:
             halfway = learner.code_gram @ new - 2 * learner.code_signal

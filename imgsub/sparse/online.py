@@ -36,6 +36,7 @@ _SWEEPS = 2
 _DEAD_SHARE = 1e-4
 # Features that are known less often than this are not made up for in full.
 _RAREST = 0.1
+_FAINT = 1e-3
 
 
 def _unit_rows(rows: Floats) -> Floats:
@@ -83,7 +84,7 @@ class OnlineLearner:
         learner = cls.from_atoms(np.abs(start) if atoms.positive else start)
         if atoms.shrinks:
             # Small enough for the codes to fill their ball: else the first shrinking takes all.
-            learner.atoms *= math.sqrt(signals.energies().mean() / n_atoms) / 2
+            learner.atoms *= math.sqrt(max(signals.energies().mean(), 0) / n_atoms) / 2 or 1
         elif atoms.is_set:
             learner.atoms = atoms.penalty.prox(learner.atoms, 1.0)
         elif atoms.radius == math.inf:
@@ -115,7 +116,8 @@ class OnlineLearner:
         codes: Codes | Floats
         with serial_blas() if isinstance(coder, Factor) or atoms.l1 is None else nullcontext():
             if isinstance(coder, Factor):
-                codes = rough_codes(coder, signals, self.atoms, start)
+                probes = self._probes(signals) if atoms.shrinks and start is None else self.atoms
+                codes = rough_codes(coder, signals, probes, start)
                 if signals.known is not None:
                     signals = _completed(signals, codes @ self.atoms, forget)
                 gram += codes.T @ codes
@@ -139,6 +141,12 @@ class OnlineLearner:
         self.code_gram, self.code_signal = gram, cross
         self.n_steps, self.n_signals = int(self.n_steps) + 1, count
         return codes
+
+    def _probes(self, signals: Signals) -> Floats:
+        """Faint signals in place of atoms that a penalty has zeroed, so that they may return."""
+        probes, gone = self.atoms.copy(), np.flatnonzero(~self.atoms.any(axis=1))
+        probes[gone] = _FAINT * signals[gone % len(signals)].to_array()
+        return probes
 
     def _decode(self, codes: Codes) -> Floats:
         return codes.decode(padded_rows(self.atoms))[:, : self.atoms.shape[1]]

@@ -17,7 +17,7 @@ from imgsub.sparse.signals import Signals
 _BLOCK = 256
 # Learning needs only rough codes: sweeps from earlier codes and from zero, or proximal steps.
 _WARM_SWEEPS, _COLD_SWEEPS = 3, 20
-_WARM_STEPS, _COLD_STEPS, _ROUGH = 15, 100, 2e-3
+_WARM_STEPS, _COLD_STEPS, _ROUGH = 15, 48, 2e-3
 
 
 def penalised_codes(
@@ -49,7 +49,8 @@ def penalised_codes(
             codes = encode(lasso, signals.values, Dictionary(atoms), signals.known)
             return codes.to_csr(len(atoms)).toarray()
         if factor.l1 == 0 and not factor.positive and signals.known is None:
-            return signals.correlate(np.linalg.pinv(atoms, rtol=None).T).T
+            cutoff = max(atoms.shape) * float(np.finfo(atoms.dtype).eps)
+            return signals.correlate(np.linalg.pinv(atoms, cutoff).T).T
         return _proximal_codes(factor, signals, atoms, None, tol, max_iter)
 
 
@@ -96,8 +97,10 @@ def _proximal_codes(
     factor: Factor, signals: Signals, atoms: Floats, start: Floats | None, tol: float, max_iter: int
 ) -> Floats:
     """FISTA, in which each signal restarts and stops by itself."""
-    if factor.penalty is not None and not hasattr(factor.penalty, "prox"):
-        raise ValueError(f"{type(factor.penalty).__name__} has no prox; use it on the atoms")
+    is_shared, blank = getattr(factor.inner, "shared", 1) > 1, np.zeros((1, len(atoms)))
+    if factor.l1 is None and (is_shared or not np.ndim(factor.inner.value(blank))):
+        name = type(factor.inner).__name__
+        raise ValueError(f"the penalty {name} would tie signals together; use it on the atoms")
     gram = atoms @ atoms.T
     step = 1 / (float(np.linalg.eigvalsh(gram)[-1]) or 1.0)
     scaled_atoms, transition = step * atoms, np.eye(len(gram), dtype=gram.dtype) - step * gram
@@ -110,10 +113,13 @@ def _proximal_codes(
         age = np.zeros(len(codes), codes.dtype)
         for turn in range(max_iter):
             if known is None:
-                new = ahead @ transition + pull
+                new: Floats = ahead @ transition + pull
             else:
                 new = ahead - (ahead @ atoms * known) @ scaled_atoms.T + pull
-            if factor.penalty is not None:
+            if hasattr(factor.inner, "curvature"):
+                new = new.clip(0) if factor.positive else new
+                new /= 1 + step * factor.weight * factor.inner.curvature(ahead if turn else new)
+            elif factor.penalty is not None:
                 new = factor.penalty.prox(new, step * factor.weight)
             new = within(new.T, radius).T
             stride, change = new - ahead, new - codes

@@ -1,4 +1,4 @@
-"""The penalty of structured sparse PCA (Jenatton, Obozinski and Bach, 2010)."""
+"""Penalties on grids that have no cheap prox. Their `curvature` lets reweighting lower them."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from imgsub.runtime.checks import Floats, non_negative, whole_number
 
 
 class Compact:
-    """A penalty on atoms that leaves each one convex support on a grid of `shape`.
+    """A penalty on atoms that favours convex supports (Jenatton, Obozinski and Bach, 2010).
 
     It is a power mean, over all half-planes along the axes and diagonals, of the atom's norm in
-    the half-plane. It has no prox: the learner lowers it by reweighted least squares.
+    the half-plane. Atoms are the cells of a grid of `shape`, in C order.
 
     Args:
         shared: Each run of this many atoms has one support.
@@ -79,3 +79,46 @@ class Compact:
 
     def _mean(self, squares: Floats) -> Any:
         return np.mean(squares ** (self.power / 2), axis=1, keepdims=True) ** (1 / self.power)
+
+
+class Topographic:
+    """``Σ ‖code[window]‖₂`` over the windows of a grid of atoms that wraps round its edges.
+
+    Neighbours then switch on together (Kavukcuoglu, Ranzato, Fergus and LeCun, 2009). It is
+    `OverlappingL2` on cyclic `neighbourhoods`, lowered by reweighting: that is much quicker than
+    the prox, but leaves small values in place of zeros.
+
+    >>> Topographic((4, 4)).value(np.eye(16)[:1])
+    array([9.])
+    """
+
+    absolute = True
+
+    def __init__(self, shape: Sequence[int], size: int = 3) -> None:
+        if np.shape(shape) != (2,):
+            raise ValueError(f"shape must be (rows, columns), not {shape!r}")
+        self.size = whole_number("size", size, 1)
+        self.shape = tuple(whole_number("shape", side, size) for side in shape)
+        self._down, self._across = (
+            (np.subtract.outer(range(side), range(side)) % side < size).astype(np.float32)
+            for side in self.shape
+        )
+
+    def __repr__(self) -> str:
+        return f"Topographic({self.shape}, {self.size})"
+
+    def value(self, codes: Floats) -> Any:
+        """The penalty of each row."""
+        return self._norms(codes).sum(axis=(1, 2), dtype=float)
+
+    def curvature(self, codes: Floats) -> Any:
+        """The c for which ``½Σ c·x²`` plus a constant touches the penalty from above."""
+        norms = self._norms(codes)
+        # The floor lets a window that has gone out come back.
+        norms += 1e-4 * norms.max(axis=(1, 2), keepdims=True) + np.finfo(norms.dtype).tiny ** 0.5
+        return (self._down.T @ (1 / norms) @ self._across.T).reshape(codes.shape)
+
+    def _norms(self, codes: Floats) -> Any:
+        if codes.shape[1] != np.prod(self.shape):
+            raise ValueError(f"shape is {self.shape}, but there are {codes.shape[1]} atoms")
+        return np.sqrt(self._down @ np.square(codes).reshape(-1, *self.shape) @ self._across)

@@ -17,13 +17,18 @@ def _score(signals: Array, codes: Array, atoms: Array, weight: float, seconds: f
     return Score(f"objective {(error + weight * abs(codes).sum()) / len(signals):.5f}", seconds)
 
 
-def solvers(setup: Setup) -> Iterator[Row]:
-    import spams
-
+def unit_patches(setup: Setup) -> Array:
     picture = max(setup.pictures("set12"), key=np.size) / 255
     patches = sliding_window_view(picture, (8, 8)).reshape(-1, 64)[::3]
     patches = patches - patches.mean(axis=1, keepdims=True)
     patches /= np.maximum(np.linalg.norm(patches, axis=1, keepdims=True), 1e-12)
+    return patches
+
+
+def solvers(setup: Setup) -> Iterator[Row]:
+    import spams
+
+    patches = unit_patches(setup)
     threads = {"numThreads": thread_count()}
     for dtype in ("float32", "float64"):
         X = patches.astype(dtype)
