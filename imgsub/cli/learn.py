@@ -1,6 +1,6 @@
 """`imgsub learn`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -26,6 +26,10 @@ def learn(
     steps: Annotated[
         int, typer.Option(min=1, max=10**7, metavar="N", help="Batches of 512 patches to learn on.")
     ] = 500,
+    structure: Annotated[
+        Literal["flat", "tree", "grid"],
+        typer.Option(help="Arrange the atoms in trees, or on a map where neighbours are alike."),
+    ] = "flat",
     grey: Annotated[
         bool, typer.Option("--grey", help="Learn grey atoms even from colour pictures.")
     ] = False,
@@ -43,10 +47,11 @@ def learn(
     from imgsub.runtime.threads import set_threads
 
     set_threads(threads)
+    settings = {"n_atoms": atoms, "patch_size": patch_size, "n_steps": steps, "grey": grey}
     job = Job(
         inputs,
         Targets.named(output, inputs),
-        {"n_atoms": atoms, "patch_size": patch_size, "n_steps": steps, "grey": grey},
+        settings | {"structure": structure},
         axes=axes,
         resume=resume,
         force=force,

@@ -182,6 +182,7 @@ class Job:
         target, picture, checkpoint = self.targets
         with writing(target):
             save_dictionary(target, dictionary, overwrite=self.force)
+        drawn = mosaic(dictionary, self.settings["structure"])
         with writing(picture):
-            write_picture(picture, Picture.from_plane(mosaic(dictionary)), overwrite=self.force)
+            write_picture(picture, Picture.from_plane(drawn), overwrite=self.force)
         checkpoint.unlink(missing_ok=True)

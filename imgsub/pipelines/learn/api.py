@@ -16,16 +16,15 @@ from imgsub.patches.dictionary import MAX_ATOMS, MAX_SIZE, MIN_SIZE, PatchDictio
 from imgsub.pipelines.layout import ChannelAxis
 from imgsub.pipelines.learn.checkpoint import Checkpoint
 from imgsub.pipelines.learn.sampling import Patches, sample_patches, with_channels
+from imgsub.pipelines.learn.structure import STRUCTURES, Structure, coder_for
 from imgsub.runtime.checks import Seed, whole_number
 from imgsub.runtime.progress import Progress, ignore, stages
 from imgsub.runtime.threads import serial_blas
-from imgsub.sparse import Lasso, OnlineLearner
+from imgsub.sparse import OnlineLearner
 
 Images = Iterable[ArrayLike | None]
 
 _BATCH = 512
-# The lasso's weight, for patches of about unit norm.
-_WEIGHT = 0.1
 _POOL_VALUES = 3 * 2**24
 _IMAGES_A_ROUND = 256
 
@@ -36,6 +35,7 @@ def learn(
     n_atoms: int = 256,
     patch_size: int = 8,
     n_steps: int = 500,
+    structure: Structure = "flat",
     grey: bool = False,
     channel_axis: ChannelAxis = "auto",
     rng: Seed = 0,
@@ -52,6 +52,8 @@ def learn(
         images: A sequence, which may load each image when it is indexed, or anything else that can
             be iterated more than once. None stands for an image that is skipped.
         n_steps: The number of batches of 512 patches.
+        structure: With "tree", an atom is used only with its ancestors. With "grid", neighbours on
+            a square map are used together.
         grey: Learn grey atoms even from colour images.
         channel_axis: With "auto", a last axis of length 4 or less is colour, and the last of 2 or
             4 channels is alpha. Other axes count planes.
@@ -69,15 +71,16 @@ def learn(
     ):
         if whole_number(name, value, least) > most:
             raise ValueError(f"{name} is {value}, above the limit of {most}")
+    coder = coder_for(structure, n_atoms)
     seed = int(np.random.default_rng(rng).integers(2**62))
     stream = _Stream(images, _count(images), patch_size, grey, channel_axis, seed)
     rounds = stream.rounds(whole_number("n_steps", n_steps, 1))
     settings = {"n_atoms": n_atoms, "patch_size": patch_size, "n_steps": n_steps, "grey": int(grey)}
-    settings |= {"images": stream.count, "seed": seed}
+    settings |= {"images": stream.count, "seed": seed, "structure": STRUCTURES.index(structure)}
     if resume:
         resume.check_settings(settings)
 
-    state, coder = resume, Lasso(_WEIGHT)
+    state = resume
     costs = [cost for steps, share in rounds for cost in (len(share), len(steps))]
     reports = stages(progress or ignore, costs)
     with serial_blas():

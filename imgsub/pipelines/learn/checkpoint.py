@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.patches.dictionary import PatchDictionary
+from imgsub.pipelines.learn.structure import STRUCTURES
 from imgsub.sparse import OnlineLearner
 
 _SETTING = "setting_"
@@ -28,17 +29,22 @@ class Checkpoint:
 
     @property
     def dictionary(self) -> PatchDictionary:
-        """The atoms so far, the most used first."""
+        """The atoms so far, the most used first unless their places have a meaning."""
         order = np.argsort(-self.learner.code_gram.diagonal(), kind="stable")
+        if self.settings.get("structure"):
+            order.sort()
         size = self.settings["patch_size"]
         return PatchDictionary(self.learner.atoms[order].reshape(len(order), -1, size, size))
 
     def check_settings(self, settings: Mapping[str, int]) -> None:
         """Raise ValueError unless these are the run's own settings."""
         for name, value in settings.items():
-            if (own := self.settings.get(name)) != value:
+            # Checkpoints of flat dictionaries may name no structure.
+            if (own := {"structure": 0, **self.settings}.get(name)) != value:
+                names = dict(enumerate(STRUCTURES)) if name == "structure" else {}
+                had, wanted = names.get(own or 0, own), names.get(value, value)
                 raise ValueError(
-                    f"the run to resume had {name} = {own}, not {value}; "
+                    f"the run to resume had {name} = {had}, not {wanted}; "
                     "give it the same options and images, or start again"
                 )
 
