@@ -1,7 +1,8 @@
 """The estimators against SPAMS and scikit-learn, to an equal objective.
 
 Each peer runs for a fixed budget. Ours gets the fewest steps, from a ladder, that do as well.
-Every result is scored by one factor, with the other solved for it.
+Every result is scored by one factor, with the other solved for it. The peers' sparse PCA gives
+codes and ours gives atoms, so ours is scored half a step later.
 """
 
 import warnings
