@@ -21,7 +21,7 @@ def multitask_regression(
     share: Literal["variables", "subspace"] = "variables",
     **options: Unpack[Options],
 ) -> Fit:
-    """`fista` for a `y` of (targets, samples), in which NaN marks a missing entry.
+    """`fista` for a `y` of (targets, samples), in which NaN or a mask marks a missing entry.
 
     To share "variables", the penalty is the sum of the Euclidean norms of the columns of x. To
     share a "subspace", it is the trace norm of x.
@@ -34,7 +34,7 @@ def multitask_regression(
     targets = real_array("y", y)
     if targets.ndim != 2:
         raise ValueError(f"y must be (targets, samples), but its shape is {targets.shape}")
-    if (missing := np.isnan(targets)).any():
+    if (missing := np.isnan(targets) | np.ma.getmaskarray(np.ma.asarray(y))).any():
         given = options.get("sample_weight")
         weights = weight_array("sample_weight", 1 if given is None else given, targets.shape)
         targets, options["sample_weight"] = np.where(missing, 0, targets), weights * ~missing

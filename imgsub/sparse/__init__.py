@@ -8,8 +8,9 @@ from imgsub.sparse.discriminative import ClassDictionaries
 from imgsub.sparse.factor import Factor
 from imgsub.sparse.factorising import factorise, learn_dictionary
 from imgsub.sparse.homotopy import Lasso, lasso
+from imgsub.sparse.kmeans import Nearest
 from imgsub.sparse.online import OnlineLearner
-from imgsub.sparse.penalised import Nearest, penalised_codes
+from imgsub.sparse.penalised import penalised_codes
 from imgsub.sparse.pursuit import Pursuit, omp
 from imgsub.sparse.supports import Compact, Topographic
 

@@ -121,12 +121,15 @@ def encode(
 
 
 def with_gaps_zeroed(X: ArrayLike, mask: ArrayLike | None) -> tuple[ArrayLike, Mask | None]:
-    """`X` with zeros where `mask` is nonzero, and which entries are known."""
-    if mask is None:
+    """`X` with zeros where it is masked or `mask` is nonzero, and which entries are known."""
+    if mask is None and not np.ma.is_masked(X):
         return X, None
+    hidden = np.ma.getmaskarray(np.ma.asarray(X))
+    mask = hidden if mask is None else mask
     signals, known = real_array("X", X), real_array("mask", mask) == 0
     if known.shape != signals.shape:
         raise ValueError(f"mask has shape {known.shape}, but X has shape {signals.shape}")
+    known &= ~hidden
     return np.where(known, signals, 0), np.atleast_2d(known)
 
 

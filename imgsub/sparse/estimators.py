@@ -1,4 +1,4 @@
-"""scikit-learn estimators, each a choice of penalties. NaN marks a missing entry."""
+"""scikit-learn estimators, each a choice of penalties. NaN or a mask marks a missing entry."""
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
@@ -26,6 +26,22 @@ from imgsub.sparse.signals import Signals
 __all__ = ["NMF", "DictionaryLearning", "SparsePCA"]
 
 _FLOATS = [np.float64, np.float32]
+# On about this many rows, filled entries may have this many times the energy of known ones.
+_SAMPLE, _WILD = 128, 2
+
+
+def _fills_wildly(signals: Signals, atoms: Floats, codes: Factor) -> bool:
+    """Whether the missing entries come out far larger than the known ones in their columns."""
+    if signals.known is None:
+        return False
+    counts = signals.known.sum(axis=0)
+    typical = np.square(signals.values, dtype=float).sum(axis=0) / counts.clip(1)
+    sample = signals[:: -(-len(signals) // _SAMPLE)]
+    gaps = np.logical_not(np.asarray(sample.known)) & (counts > 0)
+    filled = penalised_codes(sample, atoms, codes.penalty, codes.weight) @ atoms
+    # The floor of one row keeps a few stray entries from raising the alarm.
+    expected = (gaps @ typical).sum() + typical.sum()
+    return bool(np.square(filled[gaps], dtype=float).sum() > _WILD * expected)
 
 
 @dataclass(repr=False, eq=False)
@@ -63,11 +79,19 @@ class _Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         if is_empty and self.n_steps and signals.energies().any():
             message = f"weight = {self.weight} leaves every code zero; lower it, or scale X up"
             warnings.warn(message, stacklevel=2)
-        return self._publish()
+        if _fills_wildly(signals, self._publish().components_, codes):
+            message = (
+                f"too few entries are known for n_components = {self.n_components_}, so codes are "
+                "unreliable; lower it, put ElasticNet on the codes, or use prox.complete_matrix"
+            )
+            warnings.warn(message, stacklevel=2)
+        return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Take one step, with `X` as the batch."""
         is_first = not hasattr(self, "learner_")
+        if not is_first and (count := self._count()) != self.n_components_:
+            raise ValueError(f"n_components is {count}, but was {self.n_components_}; call fit")
         signals, (codes, atoms) = self._signals(X, reset=is_first, learn=True), self._chosen()
         if is_first:
             self.learner_ = OnlineLearner.from_signals(
@@ -93,13 +117,7 @@ class _Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def score(self, X: Any, y: Any = None) -> float:
         """Minus half the mean squared distance of the rows from their reconstructions."""
         codes, signals = self.transform(X).astype(float), self._signals(X).astype(float)
-        atoms = self.components_.astype(float)
-        if signals.known is None:
-            halfway = codes @ (atoms @ atoms.T) - 2 * signals.correlate(atoms).T
-            errors = signals.energies() + np.vecdot(halfway, codes)
-        else:
-            errors = np.square(signals.values - codes @ atoms * signals.known).sum(axis=1)
-        return -float(errors.mean()) / 2
+        return -float(signals.errors(codes, self.components_.astype(float)).mean()) / 2
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -123,6 +141,8 @@ class _Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _signals(self, X: Any, *, reset: bool = False, learn: bool = False) -> Signals:
+        if np.ma.is_masked(X):  # scikit-learn would drop the mask
+            X = np.where(X.mask, np.nan, X.data)
         X = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite="allow-nan"
         )
@@ -185,4 +205,5 @@ class NMF(_Factorisation):
     _is_positive = True
 
     def _factors(self, penalty: Any) -> tuple[Factor, Factor]:
-        return Factor(NonNegative(penalty), self.weight), Factor(NonNegative())
+        inner = Factor(penalty).inner
+        return Factor(NonNegative(inner), self.weight), Factor(NonNegative())

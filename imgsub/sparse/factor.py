@@ -28,7 +28,8 @@ class Factor:
         non_negative("weight", self.weight)
         if self.radius is not None and not self.radius > 0:
             raise ValueError(f"radius must be above 0, or infinite for none, not {self.radius!r}")
-        if self.penalty is not None and not hasattr(self.penalty, "value"):
+        is_penalty = hasattr(self.penalty, "value") and not isinstance(self.penalty, type)
+        if self.penalty is not None and not is_penalty:
             raise ValueError(f"penalty must be one like imgsub.prox.L1(), not {self.penalty!r}")
 
     @property

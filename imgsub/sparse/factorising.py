@@ -13,6 +13,7 @@ from imgsub.runtime.threads import serial_blas
 from imgsub.sparse.coding import Coder
 from imgsub.sparse.factor import Factor
 from imgsub.sparse.homotopy import Lasso
+from imgsub.sparse.kmeans import Nearest, spread_centres
 from imgsub.sparse.online import FREE, OnlineLearner
 from imgsub.sparse.signals import Signals
 
@@ -22,6 +23,8 @@ _MOMENTUM, _GROWTH, _CUT, _MOST_MOMENTUM = 0.5, 1.1, 1.5, 0.95
 _PATIENCE = 5
 # Trying every swap of two atoms costs the cube of their number.
 _MOST_TO_ARRANGE, _ARRANGE_EVERY, _SAMPLE = 32, 10, 256
+# The first centres of k-means are chosen among this many batches.
+_SEEDING = 10
 
 
 def factorise(
@@ -41,6 +44,7 @@ def factorise(
 
     It takes `n_steps` random batches. Without `batch_size`, every step takes all rows and improves
     on their earlier codes, until the objective falls by less than `tol` of itself in a step.
+    K-means then stops once no row changes its centre; other coders take all the steps.
 
     >>> from imgsub.prox import NonNegative
     >>> parts = Factor(NonNegative())
@@ -60,13 +64,27 @@ def factorise(
             _alternate(learner, signals, codes, atoms, n_steps, tol, report)
             report(1.0)
             return learner
+        if isinstance(codes, Nearest) and atoms.bound == math.inf and not atoms.is_set:
+            sample = _drawn(signals, _SEEDING * max(size, n_atoms), generator)
+            learner.atoms = spread_centres(sample, n_atoms, generator)
+        last = None
         for step in range(n_steps):
-            rows = generator.choice(len(signals), min(size, len(signals)), replace=False)
-            found = learner.step(signals[rows], codes, atoms=atoms, forget=batch_size is None)
-            if isinstance(codes, Factor) and isinstance(found, np.ndarray):
+            batch = signals if batch_size is None else _drawn(signals, size, generator)
+            found = learner.step(batch, codes, atoms=atoms, forget=batch_size is None)
+            if isinstance(found, np.ndarray):
+                assert isinstance(codes, Factor)
                 _arrange(learner, found, codes)
+            elif isinstance(codes, Nearest) and batch_size is None and signals.known is None:
+                if last is not None and np.array_equal(found.atoms, last) and not atoms.shrinks:
+                    report(1.0)
+                    break
+                last = found.atoms
             report((step + 1) / n_steps)
     return learner
+
+
+def _drawn(signals: Signals, count: int, generator: np.random.Generator) -> Signals:
+    return signals[generator.choice(len(signals), min(count, len(signals)), replace=False)]
 
 
 def learn_dictionary(
@@ -149,7 +167,7 @@ def _alternate(
             halfway = learner.code_gram @ new - 2 * learner.code_signal
             error = energy + np.vecdot(halfway, new).sum(dtype=float)
         else:
-            error = np.square(signals.values - found @ new * signals.known).sum(dtype=float)
+            error = signals.errors(found, new).sum()
         objective = (error / 2 + codes.cost(found)) / len(signals) + atoms.cost(new)
         recent = [*history[-_PATIENCE:], objective]
         if step == n_steps - 1 or max(recent) - min(recent) <= _PATIENCE * tol * abs(objective):

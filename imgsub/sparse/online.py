@@ -22,6 +22,7 @@ from imgsub.sparse.coding import (
     padded_rows,
 )
 from imgsub.sparse.factor import Factor, descend
+from imgsub.sparse.kmeans import Nearest, as_centres
 from imgsub.sparse.penalised import check_features, exact_coder, rough_codes
 from imgsub.sparse.signals import Signals
 
@@ -106,7 +107,10 @@ class OnlineLearner:
         With a `Factor` as coder, the batch may be sparse, and `start` may hold its earlier codes.
         If every batch is the whole of the data, `forget` the ones before.
         """
-        signals, atoms = Signals.checked(batch, mask).astype(self.atoms.dtype), atoms.as_atoms()
+        signals = Signals.checked(batch, mask).astype(self.atoms.dtype)
+        # A centre with a single signal is alive, however large the other clusters are.
+        is_kmeans = isinstance(coder, Nearest)
+        atoms, least = (as_centres(atoms), 0) if is_kmeans else (atoms.as_atoms(), _DEAD_SHARE)
         check_features(signals, self.atoms)
         if isinstance(coder, Factor):
             coder = coder.as_codes(atoms)
@@ -132,9 +136,9 @@ class OnlineLearner:
                 _gather_statistics(codes, padded_rows(signals.values), gram, cross)
                 cross = cross[:, : self.atoms.shape[1]].copy()
             count = float(self.n_signals) * memory + len(signals)
-            rows = (
-                self.atoms if atoms.shrinks else self._revived(signals, codes, atoms, gram, cross)
-            )
+            rows = self.atoms
+            if not atoms.shrinks:
+                rows = self._revived(signals, codes, atoms, gram, cross, least)
             self.atoms = descend(
                 rows, gram, cross, atoms, scale=count, radius=atoms.bound, sweeps=_SWEEPS
             )
@@ -152,19 +156,24 @@ class OnlineLearner:
         return codes.decode(padded_rows(self.atoms))[:, : self.atoms.shape[1]]
 
     def _revived(
-        self, signals: Signals, codes: Codes | Floats, atoms: Factor, gram: Floats, cross: Floats
+        self,
+        signals: Signals,
+        codes: Codes | Floats,
+        atoms: Factor,
+        gram: Floats,
+        cross: Floats,
+        least: float,
     ) -> Floats:
         """The atoms, with the signals coded worst in place of dead ones, whose sums are cleared."""
         usage = gram.diagonal()
-        dead = np.flatnonzero(usage <= _DEAD_SHARE * np.median(usage))
+        dead = np.flatnonzero(usage <= least * np.median(usage))
         # Until the batches have held a few signals for each atom, lack of use proves nothing.
         if not len(dead) or (self.n_steps + 1) * len(signals) < 4 * len(self.atoms):
             return self.atoms
         if isinstance(codes, Codes):
             errors = np.square(padded_rows(signals.values - self._decode(codes))).sum(axis=1)
         else:
-            halfway = codes @ (self.atoms @ self.atoms.T) - 2 * signals.correlate(self.atoms).T
-            errors = (signals.energies() + np.vecdot(halfway, codes)).clip(0)
+            errors = signals.errors(codes, self.atoms)
         worst = np.argsort(-errors, kind="stable")[: min(len(dead), np.count_nonzero(errors))]
         dead, fresh, rows = dead[: len(worst)], signals[worst].to_array(), self.atoms.copy()
         if atoms.is_set:

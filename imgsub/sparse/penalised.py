@@ -1,7 +1,6 @@
-"""Codes under any penalty, for many signals at once, and the one-hot codes of k-means."""
+"""Codes under any penalty, for many signals at once."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from imgsub.runtime.checks import Floats, finite_floats, non_negative, whole_number
 from imgsub.runtime.threads import blocks, in_order, serial_blas
-from imgsub.sparse.coding import Codes, Dictionary, Mask, encode
+from imgsub.sparse.coding import Dictionary, encode
 from imgsub.sparse.factor import Factor, descend, within
 from imgsub.sparse.homotopy import Lasso
 from imgsub.sparse.signals import Signals
@@ -139,14 +138,3 @@ def _proximal_codes(
         return done
 
     return np.vstack(list(in_order(solve, _parts(factor, len(signals), _BLOCK))))
-
-
-@dataclass(frozen=True)
-class Nearest:
-    """The coder of k-means: a coefficient of 1 for the nearest atom."""
-
-    def __call__(self, signals: Floats, dictionary: Dictionary, known: Mask | None = None) -> Codes:
-        columns = dictionary.columns[:, : dictionary.n_atoms]
-        lengths = np.square(columns).sum(axis=0) if known is None else known @ np.square(columns)
-        nearest = np.argmin(lengths - 2 * (signals @ columns), axis=1).astype(np.int32)
-        return Codes(np.arange(len(signals) + 1), nearest, np.ones(len(signals), signals.dtype))

@@ -44,6 +44,8 @@ class Signals:
         from scipy.sparse import csr_array  # slow to import
 
         rows = csr_array(X)
+        if np.isnan(rows.data).any():
+            raise ValueError("a sparse X holds NaN; to have missing entries, make X dense")
         return cls(rows.astype(finite_floats("X", rows.data).dtype, copy=False))
 
     @property
@@ -84,6 +86,13 @@ class Signals:
         if self.offset is not None:
             squares += self.offset @ self.offset - 2 * (self.values @ self.offset)
         return squares
+
+    def errors(self, codes: Floats, atoms: Floats) -> Any:
+        """Each row's squared distance from ``codes @ atoms``, over its known entries."""
+        if self.known is not None:
+            return np.square(self.values - codes @ atoms * self.known).sum(axis=1, dtype=float)
+        halfway = codes @ (atoms @ atoms.T) - 2 * self.correlate(atoms).T
+        return (self.energies() + np.vecdot(halfway, codes)).clip(0)
 
     def correlate(self, atoms: Floats) -> Floats:
         """``atoms @ Xᵀ``."""

@@ -16,7 +16,8 @@ from imgsub.sparse import penalised_codes
 from imgsub.sparse.estimators import DictionaryLearning
 
 SHARES = (0.5, 0.6, 0.7, 0.8, 0.9)
-LEARNING, FILLING = (0.03, 0.06, 0.12, 0.24, 0.4, 0.6), (0.002, 0.005, 0.012, 0.03, 0.06)
+LEARNING = 0.03, 0.06, 0.12, 0.24, 0.4, 0.6, 0.75, 0.9
+FILLING = 0.0008, 0.002, 0.005, 0.012, 0.03, 0.06, 0.1
 
 
 def patches(pictures, count, rng):
@@ -29,7 +30,7 @@ def patches(pictures, count, rng):
 
 
 def error(X, atoms, penalty, weight, share):
-    """The mean squared distance of filled patches from whole ones."""
+    """The mean over the patches of the missing pixels' summed squared error."""
     mask = np.random.default_rng(0).random(X.shape) < share
     codes = penalised_codes(X, atoms, penalty, weight, mask=mask, tol=1e-3, max_iter=200)
     return np.sum((X - codes @ atoms) ** 2 * mask) / len(X)

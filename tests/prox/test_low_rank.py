@@ -165,3 +165,10 @@ def test_the_spatial_tree_beats_ridge_and_lasso():
 def test_pure_noise_is_not_fitted():
     _, noise, mask = planted(0, (80, 80), rank=0)
     assert np.linalg.norm(prox.complete_matrix(noise, mask=mask).x) < 0.05 * np.linalg.norm(noise)
+
+
+def test_masked_targets_are_missing(rng):
+    design, y = rng.normal(size=(20, 6)), rng.normal(size=(3, 20))
+    masked, holed = np.ma.masked_greater(y, 1), np.where(y > 1, np.nan, y)
+    first, second = (prox.multitask_regression(design, rows, 1).x for rows in (masked, holed))
+    assert np.array_equal(first, second)

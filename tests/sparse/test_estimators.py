@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
+from imgsub import prox
 from imgsub.sparse.estimators import NMF, DictionaryLearning, SparsePCA
 
 each_kind = pytest.mark.parametrize("kind", [DictionaryLearning, SparsePCA, NMF])
@@ -93,3 +94,39 @@ def test_only_the_estimators_need_scikit_learn():
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.stdout == "fine\n"
     assert "imgsub[estimators]" in result.stderr
+
+
+@each_kind
+def test_masked_entries_are_missing(kind, digits, rng):
+    X = digits[0][:100]
+    gaps = rng.random(X.shape) < 0.2
+    masked, holed = np.ma.masked_array(X + 99 * gaps, gaps), np.where(gaps, np.nan, X)
+    first, second = (kind(4, n_steps=5).fit_transform(rows) for rows in (masked, holed))
+    assert np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("kind", [SparsePCA, NMF])
+def test_too_few_known_entries_bring_a_warning(kind, digits, rng):
+    X = np.where(rng.random((300, 64)) < 0.8, np.nan, 16 * digits[0][:300])
+    with pytest.warns(UserWarning, match="too few entries"):
+        kind(8, n_steps=50).fit(X)
+
+
+@each_kind
+def test_slips_are_named(kind, digits):
+    X = digits[0][:20]
+    for penalty in "l1", prox.L1:
+        with pytest.raises(ValueError, match="penalty must be one like"):
+            kind(3, penalty=penalty).fit(X)
+    with pytest.raises(ValueError, match="make X dense"):
+        kind(3).fit(sparse.csr_array(np.where(X == 1, np.nan, X)))
+    with pytest.raises(ValueError, match="n_components is 4, but was 3"):
+        kind(3).partial_fit(X).set_params(n_components=4).partial_fit(X)
+
+
+def test_nmf_takes_a_penalty_that_is_already_non_negative(digits):
+    first, second = (
+        NMF(4, penalty=penalty, weight=0.1, n_steps=5).fit(digits[0]).components_
+        for penalty in (prox.L1(), prox.NonNegative(prox.L1()))
+    )
+    assert np.array_equal(first, second)
