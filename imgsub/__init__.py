@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from imgsub import chains, cuts, prox, sparse
+    from imgsub import chains, cuts, prox, sparse, submodular
     from imgsub.files.frames import read_frames
     from imgsub.files.models import (
         load_background,
@@ -45,10 +45,11 @@ __all__ = [
     "segment",
     "set_threads",
     "sparse",
+    "submodular",
     "subtract_background",
 ]
 
-_SUBPACKAGES = ("chains", "cuts", "prox", "sparse")
+_SUBPACKAGES = ("chains", "cuts", "prox", "sparse", "submodular")
 _HOMES = {
     "BackgroundModel": "pipelines.background",
     "subtract_background": "pipelines.background",

@@ -20,6 +20,7 @@ from benchmarks import (
     penalties,
     segmentation,
     sparse,
+    submodular,
     variation,
 )
 from benchmarks.harness import Row, Setup
@@ -38,6 +39,7 @@ SUITES = {
     "proxes": penalties.proxes,
     "fista": penalties.solvers,
     "cuts": cuts.cold,
+    "submodular": submodular.optimisers,
     "strokes": cuts.strokes,
     "segment": segmentation.photographs,
     "segment-large": segmentation.large,

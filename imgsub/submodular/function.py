@@ -1,0 +1,254 @@
+"""What a set function is, and the ways to make one from others."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from imgsub.cuts.edges import Mask
+from imgsub.cuts.network import Doubles
+from imgsub.runtime.checks import finite_floats, non_negative, whole_number
+from imgsub.submodular.network import Indices, Network, joined
+
+NOTHING: Indices = np.zeros(0, np.intp)
+
+
+def vector(name: str, value: ArrayLike, n: int | None = None, *, signed: bool = True) -> Doubles:
+    """A float64 copy of a finite vector. If `n` is given, a scalar stands for n equal values."""
+    array = finite_floats(name, value).astype(float)
+    if n is not None and not array.ndim:
+        array = np.full(n, array)
+    if array.ndim != 1 or n not in (None, len(array)):
+        wanted = "a vector" if n is None else f"a scalar or {n} numbers"
+        raise ValueError(f"{name} must be {wanted}, but its shape is {array.shape}")
+    if not signed and array.min(initial=0) < 0:
+        raise ValueError(f"{name} must not be negative, but holds {array.min()}")
+    return array
+
+
+def elements(name: str, value: ArrayLike, n: int) -> Indices:
+    """The members of a set that is given as a boolean mask or as distinct indices."""
+    array = np.asarray(value)
+    if array.dtype == bool and array.shape == (n,):
+        return np.flatnonzero(array)
+    if array.ndim == 1 and (array.dtype.kind in "iu" or not array.size):
+        members = array.astype(np.intp)
+        if ((members >= 0) & (members < n)).all() and len(np.unique(members)) == len(members):
+            return members
+    raise ValueError(f"{name} must be {n} booleans or distinct indices below {n}, not {array!r}")
+
+
+def mask_of(members: ArrayLike, n: int) -> Mask:
+    """The boolean form of a list of elements."""
+    mask = np.zeros(n, bool)
+    mask[np.asarray(members, np.intp)] = True
+    return mask
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A set that starts empty: what each outside candidate would gain, and a way to add one."""
+
+    gains: Callable[[Indices], Doubles]
+    add: Callable[[int], object]
+
+
+class SetFunction:
+    """A function of the subsets of ``range(n)``. Call it with a boolean mask or with indices.
+
+    ``F + G`` and ``c * F``, for c ≥ 0, are set functions too. Subclasses define `_gains`.
+    """
+
+    n: int
+    #: F(∅). Gains, and so the base polytope and the penalties, do not depend on it.
+    offset = 0.0
+    #: True if F is non-decreasing by construction; False says nothing.
+    monotone = False
+    __array_ufunc__ = None  # lets a NumPy scalar multiply from the left
+
+    def __call__(self, subset: ArrayLike) -> float:
+        return self._value(elements("subset", subset, self.n))
+
+    def gains(self, order: ArrayLike) -> Doubles:
+        """What each of these elements adds to the ones before it."""
+        return self._gains(elements("order", order, self.n), 0)
+
+    def restrict(self, subset: ArrayLike) -> "SetFunction":
+        """F on the subsets of `subset`, whose elements are numbered afresh from 0."""
+        return Minor(self, elements("subset", subset, self.n), NOTHING)
+
+    def contract(self, subset: ArrayLike) -> "SetFunction":
+        """``F(A ∪ subset) − F(subset)`` on the other elements, numbered afresh from 0."""
+        given = elements("subset", subset, self.n)
+        return Minor(self, np.flatnonzero(~mask_of(given, self.n)), given, offset=0.0)
+
+    def __add__(self, other: "SetFunction") -> "SetFunction":
+        return Sum([(1.0, self), (1.0, other)])
+
+    def __radd__(self, other: Any) -> "SetFunction":
+        return self if np.isscalar(other) and other == 0 else self + other  # `sum` starts at 0
+
+    def __mul__(self, factor: float) -> "SetFunction":
+        return Sum([(non_negative("a set function's factor", factor), self)])
+
+    __rmul__ = __mul__
+
+    def _gains(self, order: Indices, start: int) -> Doubles:
+        """The gains of ``order[start:]``, where `order` lists any number of distinct elements."""
+        raise NotImplementedError
+
+    def _gain(self, members: Indices, element: int) -> float:
+        return float(self._gains(np.append(members, element), len(members))[0])
+
+    def _value(self, members: Indices) -> float:
+        return self.offset + math.fsum(self._gains(members, 0))
+
+    def _growth(self) -> Growth:
+        members: list[int] = []
+
+        def gains(candidates: Indices) -> Doubles:
+            inside = np.array(members, np.intp)
+            return np.array([self._gain(inside, element) for element in candidates], float)
+
+        return Growth(gains, members.append)
+
+    def _network(self) -> Network | None:
+        """F as a cut, if it is one."""
+        return None
+
+    def _levels(self, costs: Doubles, slopes: Doubles) -> Any:
+        """For each row, the x that minimises ``f(x) + costs·x + ½ slopes·x²``.
+
+        f is the Lovász extension. The result is None unless F has a special way to find it.
+        """
+        network = self._network()
+        return network and network.levels(costs, slopes)
+
+
+def set_function(value: object) -> SetFunction:
+    """Refuse anything but a `SetFunction`."""
+    if not isinstance(value, SetFunction):
+        raise ValueError(f"F must be a set function, not {value!r}; use Oracle(function, n)")
+    return value
+
+
+class Oracle(SetFunction):
+    """Any ``function(mask) -> float`` of a boolean vector of length `n`, which it may change.
+
+    >>> Oracle(lambda mask: 1 + mask.sum() ** 0.5, 5)([0, 1, 2, 4])
+    3.0
+    """
+
+    def __init__(self, function: Callable[[Mask], float], n: int) -> None:
+        self._function, self.n = function, whole_number("n", n, 0)
+        self.offset = self._value(NOTHING)
+
+    def _value(self, members: Indices) -> float:
+        try:
+            value = float(self._function(mask_of(members, self.n)))
+        except Exception as error:
+            message = f"the oracle failed on the set {np.sort(members)}, with {error!r}"
+            raise ValueError(f"{message}; it must return a number for every mask") from error
+        if not math.isfinite(value):
+            message = f"the oracle returned {'NaN' if math.isnan(value) else value}"
+            raise ValueError(f"{message} for the set {np.sort(members)}; values must be finite")
+        return value
+
+    def _gains(self, order: Indices, start: int) -> Doubles:
+        sizes = range(start, len(order) + 1)
+        return np.diff([self._value(order[:size]) if size else self.offset for size in sizes])
+
+
+class Modular(SetFunction):
+    """``Σ weights[A]``, for weights of any sign."""
+
+    def __init__(self, weights: ArrayLike) -> None:
+        self.weights = vector("weights", weights)
+        self.n, self.monotone = len(self.weights), bool((self.weights >= 0).all())
+
+    def _gains(self, order: Indices, start: int) -> Doubles:
+        return self.weights[order[start:]]
+
+    def _growth(self) -> Growth:
+        return Growth(self.weights.take, lambda _: None)
+
+    def _network(self) -> Network:
+        return Network(self.n, self.weights, NOTHING, NOTHING, np.zeros(0))
+
+
+class Sum(SetFunction):
+    """A modular part, `unary`, plus `terms`: other functions, each after its positive factor."""
+
+    def __init__(self, terms: Iterable[tuple[float, SetFunction]]) -> None:
+        given = [(factor, set_function(term)) for factor, term in terms]
+        if len(sizes := {term.n for _, term in given}) > 1:
+            raise ValueError(f"only functions of the same n add up, not those of {sorted(sizes)}")
+        self.n = sizes.pop()
+        self.offset = sum(factor * term.offset for factor, term in given)
+        self.monotone = all(term.monotone for _, term in given)
+        self.unary: Doubles = np.zeros(self.n)
+        self.terms: list[tuple[float, SetFunction]] = []
+        for factor, term in given:
+            if isinstance(term, Modular):
+                self.unary += factor * term.weights
+            elif factor and isinstance(term, Sum):
+                self.unary += factor * term.unary
+                self.terms += [(factor * inner, part) for inner, part in term.terms]
+            elif factor:
+                self.terms.append((factor, term))
+
+    def _gains(self, order: Indices, start: int) -> Doubles:
+        gains = (factor * term._gains(order, start) for factor, term in self.terms)
+        return sum(gains, self.unary[order[start:]])
+
+    def _value(self, members: Indices) -> float:
+        values = [factor * term._value(members) for factor, term in self.terms]
+        return math.fsum([*values, *self.unary[members]])
+
+    def _growth(self) -> Growth:
+        parts = [(factor, term._growth()) for factor, term in self.terms]
+        return Growth(
+            lambda those: sum((c * part.gains(those) for c, part in parts), self.unary[those]),
+            lambda element: [part.add(element) for _, part in parts],
+        )
+
+    def _network(self) -> Network | None:
+        parts = [network for _, term in self.terms if (network := term._network())]
+        if len(parts) < len(self.terms):
+            return None
+        factors = [factor for factor, _ in self.terms]
+        return joined([*factors, 1], [*parts, Modular(self.unary)._network()])
+
+    def _levels(self, costs: Doubles, slopes: Doubles) -> Any:
+        if len(self.terms) != 1:
+            return super()._levels(costs, slopes)
+        factor, term = self.terms[0]
+        return term._levels((costs + self.unary) / factor, slopes / factor)
+
+
+class Minor(SetFunction):
+    """`whole` on `kept`, with `given` always in the set. F(∅) is `offset`, or that of `whole`."""
+
+    def __init__(
+        self, whole: SetFunction, kept: Indices, given: Indices, offset: float | None = None
+    ) -> None:
+        self._whole, self._kept, self._given = whole, kept, given
+        self.n, self.monotone = len(kept), whole.monotone
+        self.offset = whole.offset if offset is None else offset
+
+    def _gains(self, order: Indices, start: int) -> Doubles:
+        chain = np.concatenate([self._given, self._kept[order]])
+        return self._whole._gains(chain, len(self._given) + start)
+
+    def _growth(self) -> Growth:
+        growth, kept = self._whole._growth(), self._kept
+        for element in self._given:
+            growth.add(element)
+        return Growth(lambda those: growth.gains(kept[those]), lambda one: growth.add(kept[one]))
+
+    def _network(self) -> Network | None:
+        network = self._whole._network()
+        return network and network.minor(self._kept, self._given)

@@ -1,0 +1,140 @@
+"""Minimisers of submodular functions, each with a certificate."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from imgsub.chains import isotonic
+from imgsub.cuts import graph_cut
+from imgsub.cuts.decomposition import accelerated
+from imgsub.cuts.edges import Mask
+from imgsub.cuts.network import Doubles
+from imgsub.runtime.checks import non_negative, one_of, warn_unconverged, whole_number
+from imgsub.submodular import descent
+from imgsub.submodular.function import Minor, SetFunction, Sum, mask_of, set_function
+from imgsub.submodular.polytope import check_base, vertex
+from imgsub.submodular.separable import levels, parametric_minimize
+
+Method = Literal["auto", "min-norm-point", "conditional-gradient", "subgradient", "decomposition"]
+# A gap this small, beside the gains, is put down to rounding.
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """The best set found. `value` is F(subset), F(∅) included, and at most `gap` too high."""
+
+    subset: Mask
+    value: float
+    gap: float
+    n_iter: int
+    converged: bool
+    gaps: list[float] = field(repr=False)  # after each iteration
+    _function: SetFunction = field(repr=False)
+    _base: Doubles | None = field(repr=False)
+
+    @cached_property
+    def base(self) -> Doubles:
+        """The certificate: ``F(A) ≥ F(∅) + Σ base[A]`` for all A. A cut finds it on first use."""
+        return -parametric_minimize(self._function).lower if self._base is None else self._base
+
+    @cached_property
+    def levels(self) -> Doubles:
+        """An estimate of `parametric_minimize`'s thresholds, better than ``−base``.
+
+        It is the best one that keeps the order of `base`, which is an isotonic regression.
+        """
+        order, corner = vertex(self._function, self.base)
+        corner[order] = isotonic(corner[order])
+        return -corner
+
+
+def minimize(
+    F: SetFunction,
+    *,
+    method: Method = "auto",
+    tol: float | None = None,
+    max_iter: int | None = None,
+) -> Minimum:
+    """The set of least F. By default it is exact: a cut if F is one, else the minimum-norm point.
+
+    The other methods stop at ``gap ≤ tol × |value − F(∅)|``, by default 1e-6, or warn after
+    `max_iter` iterations, by default 10,000. Evidence against submodularity raises
+    `NotSubmodularError`.
+
+    >>> from imgsub.submodular import Oracle
+    >>> best = minimize(Oracle(lambda mask: 10 + 2 * mask.any() - mask @ [3, 1, -1], 3))
+    >>> best.subset, best.value, best.gap
+    (array([ True,  True, False]), 8.0, 0.0)
+    """
+    set_function(F)
+    one_of("method", method, get_args(Method))
+    is_exact = method in ("auto", "min-norm-point")
+    tol = (descent.EXACT if is_exact else 1e-6) if tol is None else non_negative("tol", tol)
+    limit = None if max_iter is None else whole_number("max_iter", max_iter, 1)
+    if not F.n:
+        return Minimum(np.zeros(0, bool), F.offset, 0.0, 0, True, [], F, np.zeros(0))
+    if method == "auto" and (network := F._network()):
+        subset = graph_cut(network.unary, network.matrix()).mask[: F.n]
+        return Minimum(subset, F(subset), 0.0, 1, True, [0.0], F, None)
+    if is_exact:
+        search = descent.exact_search(F, tol, limit)
+    else:
+        search = descent.Search(np.zeros(F.n))
+        search.run(F, _ITERATIONS[method](F), max(tol, descent.EXACT), limit or 10_000)
+    # The search may have ended before any order could contradict its base.
+    backwards, corner = vertex(F, -search.base)
+    size = max(search.size, np.abs(corner).sum())
+    check_base(F, search.base, backwards, corner[backwards], size)
+    gaps, subset = search.gaps, mask_of(search.members, F.n)
+    noise = _ROUNDING * search.size + descent.EXACT * abs(F.offset)
+    if not (converged := gaps[-1] <= max(tol * abs(search.least), noise)):
+        warn_unconverged("minimize", len(gaps), gaps[-1] / (abs(search.least) or 1), tol)
+    return Minimum(subset, F(subset), gaps[-1], len(gaps), bool(converged), gaps, F, search.base)
+
+
+def _decomposition(F: SetFunction) -> descent.Iterates:
+    """Seek the shortest sum of one base from each term, using only the terms' proxes."""
+
+    def prox(term: SetFunction, y: Any) -> Any:
+        return levels(term, -y[None], np.ones((1, F.n)))[0]
+
+    whole = Sum([(1, F)])
+    proxes = [partial(prox, factor * term) for factor, term in whole.terms or [(0, F)]]
+    for residual, _ in accelerated(-whole.unary, proxes):
+        base = -np.asarray(residual, float)
+        yield base, *vertex(F, base)
+
+
+_ITERATIONS = {
+    "conditional-gradient": descent.conditional_gradient,
+    "subgradient": descent.subgradient,
+    "decomposition": _decomposition,
+}
+
+
+def minimize_with_size(F: SetFunction, size: int, *, at_most: bool = False) -> Minimum:
+    """A set of `size` elements, or `at_most` so many, with a low F. That problem is NP-hard.
+
+    The gap is zero if the chain of `parametric_minimize` has a set of that size. Otherwise the
+    next smaller one is filled up greedily from the next larger one.
+    """
+    if whole_number("size", size, 0) > set_function(F).n and not at_most:
+        raise ValueError(f"size must be at most the {F.n} elements of F, not {size}")
+    base = -parametric_minimize(F).lower
+    lowest = np.sort(base[base < 0] if at_most else base)[:size]
+    level = lowest[-1] if len(lowest) else -np.inf
+    given, tied = np.flatnonzero(base < level), np.flatnonzero(base == level)
+    growth, left, order = Minor(F, tied, given)._growth(), np.arange(len(tied)), given
+    while len(order) < len(lowest):
+        pick = growth.gains(left).argmin()
+        growth.add(left[pick])
+        order, left = np.append(order, tied[left[pick]]), np.delete(left, pick)
+    if at_most:
+        order = order[: np.append(0, F._gains(order, 0).cumsum()).argmin()]
+    value = F(order)
+    gap = max(value - F.offset - float(lowest.sum()), 0.0)
+    is_best = bool(gap <= _ROUNDING * (np.abs(base).sum() + abs(value)))
+    return Minimum(mask_of(order, F.n), value, gap, 1, is_best, [gap], F, base)

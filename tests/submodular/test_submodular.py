@@ -1,0 +1,337 @@
+import itertools
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.optimize import linprog
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+
+from imgsub import chains, cuts, prox
+from imgsub import submodular as sub
+from imgsub.runtime.checks import ConvergenceWarning
+
+quick = settings(max_examples=4, deadline=None, derandomize=True)
+seeds = st.integers(0, 2**32)
+
+
+def subsets(n):
+    return np.array(list(itertools.product([False, True], repeat=n)), bool).reshape(2**n, n)
+
+
+def graph(rng, n):
+    return rng.integers(0, 4, (n, n)) * (rng.random((n, n)) < 0.5)
+
+
+def cut_of(weights, mask):
+    return weights[mask][:, ~mask].sum()
+
+
+def example(kind, rng, n):
+    """A built-in function with ties, and its definition."""
+    weights, table = graph(rng, n), graph(rng, n + 3)[:n]
+    gram, big = table @ table.T, graph(rng, n + 2)
+    cov, masses, regions = gram + np.eye(n), rng.integers(0, 3, n), rng.integers(0, 2, n)
+    edges, prices = rng.integers(0, 5, (n, 2)), rng.integers(0, 3, n + 3)
+
+    def logdet(mask):
+        return np.linalg.slogdet(cov[mask][:, mask])[1]
+
+    def entropy(mask):
+        shares = np.unique(table[mask].T, axis=0, return_counts=True)[1] / (n + 3)
+        return -(shares * np.log(shares)).sum() if mask.any() else 0
+
+    def rank(mask):
+        links = sparse.coo_array((np.ones(mask.sum()), edges[mask].T), shape=(5, 5))
+        return 5 - connected_components(links, directed=False)[0]
+
+    def flow(mask):
+        sides = (np.r_[True, rest] for rest in subsets(n + 1) if not (rest[:n] & mask).any())
+        return min(cut_of(big, side) for side in sides)
+
+    def noisy(mask):
+        return min(cut_of(weights, other) + 1.5 * (other != mask).sum() for other in subsets(n))
+
+    return {
+        "modular": (sub.Modular(masses), lambda m: masses @ m),
+        "size": (sub.Concave(lambda t: 1 + 3 * t**0.5, n), lambda m: 1 + 3 * m.sum() ** 0.5),
+        "regions": (
+            sub.Concave(np.sqrt, n, weights=masses, regions=regions),
+            lambda m: np.sqrt(np.bincount(regions, masses * m)).sum(),
+        ),
+        "cover": (sub.SetCover(table, prices), lambda m: prices @ table[m].any(axis=0)),
+        "cut": (sub.Cut(weights), lambda m: cut_of(weights, m)),
+        "hidden": (
+            sub.HiddenCut(big, n),
+            lambda m: min(cut_of(big, np.r_[m, rest]) for rest in subsets(2)),
+        ),
+        "noisy": (sub.NoisyCut(weights, 1.5), noisy),
+        "flow": (sub.Flow(big, 0, np.arange(1, n + 1)), flow),
+        "entropy": (sub.Entropy(table.T), entropy),
+        "logdet": (sub.LogDet(cov), logdet),
+        "information": (
+            sub.MutualInformation(cov),
+            lambda m: (logdet(m) + logdet(~m) - logdet(m | ~m)) / 2,
+        ),
+        "spectral": (sub.Spectral(gram), lambda m: np.linalg.svdvals(table[m]).sum()),
+        "rank": (sub.GraphicRank(edges), rank),
+        "facility": (sub.FacilityLocation(table), lambda m: table[m].max(0, initial=0).sum()),
+    }[kind]
+
+
+KINDS = [
+    "modular",
+    "size",
+    "regions",
+    "cover",
+    "cut",
+    "hidden",
+    "noisy",
+    "flow",
+    "entropy",
+    "logdet",
+    "information",
+    "spectral",
+    "rank",
+    "facility",
+]
+METHODS = ["auto", "min-norm-point", "conditional-gradient", "subgradient", "decomposition"]
+
+
+def opaque(F):
+    return sub.Oracle(F, F.n)
+
+
+def tabulate(function, n):
+    return np.array([function(mask) for mask in subsets(n)], float)
+
+
+def assert_certified(result, values, exact):
+    masks, tiny = subsets(len(result.subset)), 1e-10 * (1 + np.abs(values).max())
+    assert result.value == pytest.approx(values[(masks == result.subset).all(1)][0], abs=tiny)
+    assert (masks @ result.base <= values - values[0] + tiny).all()
+    bound = values[0] + result.base.clip(max=0).sum()
+    assert result.value - result.gap == pytest.approx(bound, abs=tiny)
+    assert result.gap <= tiny or not exact
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@quick
+@given(seed=seeds, n=st.integers(2, 5))
+def test_functions_match_their_definitions(kind, seed, n):
+    rng = np.random.default_rng(seed)
+    F, definition = example(kind, rng, n)
+    order, growth = rng.permutation(n), F._growth()
+    values = [definition(np.isin(np.arange(n), order[:size])) for size in range(n + 1)]
+    assert [F(order[:size]) for size in range(n + 1)] == pytest.approx(values)
+    assert F.gains(order) == pytest.approx(np.diff(values), abs=1e-9)
+    for size, gain in enumerate(np.diff(values)):
+        assert growth.gains(order[size:])[0] == pytest.approx(gain, abs=1e-9)
+        growth.add(order[size])
+    sub.check_submodular(F, trials=3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@quick
+@given(seed=seeds, n=st.integers(1, 5))
+def test_sums_and_minors_are_minimised(kind, seed, n):
+    rng = np.random.default_rng(seed)
+    (F, f), (G, g) = example(kind, rng, n + 2), example("cover", rng, n + 2)
+    unary = rng.integers(-5, 2, n + 2)
+    whole = sum([np.float64(2) * F, G * 0.5, sub.Modular(unary)])
+    minor = whole.contract([0]).restrict(np.arange(n))
+
+    def definition(mask):
+        mask = np.r_[True, mask, False]
+        return 2 * f(mask) + g(mask) / 2 + unary @ mask
+
+    values = tabulate(definition, n)
+    for method in METHODS[:2]:
+        assert_certified(sub.minimize(minor, method=method), values - values[0], exact=True)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("n", [1, 2, 7, 12])
+@quick
+@given(seed=seeds)
+def test_every_method_agrees_with_brute_force(method, n, seed):
+    rng = np.random.default_rng(seed)
+    weights, unary, masks = graph(rng, n), rng.integers(-6, 4, n), subsets(n)
+    F = sub.Cut(weights) + sub.Concave(lambda t: 7 + t.clip(max=3), n) + sub.Modular(unary)
+    values = ((masks @ weights) * ~masks).sum(1) + 7 + masks.sum(1).clip(max=3) + masks @ unary
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        result = sub.minimize(F, method=method, max_iter=300)
+    assert result.value == values.min()
+    assert_certified(result, values, exact=method in METHODS[:2])
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_the_minimum_norm_point_equals_max_flow(scale):
+    rng = np.random.default_rng(0)
+    weights, unary = sparse.random_array((150, 150), density=0.03, rng=rng), rng.normal(size=150)
+    result = sub.minimize(scale * (sub.Cut(weights) + sub.Modular(unary)), method="min-norm-point")
+    assert result.value / scale == pytest.approx(cuts.graph_cut(unary, weights).energy, rel=1e-12)
+    assert result.gap / scale < 1e-10
+
+
+@settings(quick, max_examples=20)
+@given(seed=seeds, huge=st.sampled_from([1e6, 1e9, 1e13]))
+def test_huge_costs_do_not_drown_small_ones(seed, huge):
+    rng = np.random.default_rng(seed)
+    weights, unary = graph(rng, 12) / 4, np.r_[huge, rng.normal(size=11) - 0.5]
+    result = sub.minimize(opaque(sub.Cut(weights) + sub.Modular(unary)))
+    assert result.value == pytest.approx(cuts.graph_cut(unary, weights).energy, abs=1e-9)
+    assert result.gap < 1e-9
+
+
+def test_oracles_keep_their_constant_and_may_change_the_mask():
+    def function(mask):
+        value = 100 + mask @ [1, -2, 0.5]
+        mask[:] = True
+        return value
+
+    result = sub.minimize(F := sub.Oracle(function, 3))
+    assert (result.subset.tolist(), result.value, result.gap) == ([False, True, False], 98, 0)
+    assert sub.lovasz(F, [0, 1, 0]) == -2
+    assert sub.minimize(sub.Oracle(lambda mask: 4, 0)).value == 4
+    assert sub.minimize(sub.Oracle(lambda mask: 4, 3)).value == 4
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: sub.minimize(sub.Oracle(lambda m: np.nan if m[1] else 0, 3)), "returned NaN"),
+        (lambda: sub.minimize(sub.Oracle(lambda m: 1 // int(2 - m.sum()), 3)), "ZeroDivision"),
+        (lambda: sub.Oracle(lambda m: None, 3), "must return a number"),
+        (lambda: sub.minimize(len), "use Oracle"),
+        (lambda: sub.minimize(sub.Oracle(lambda m: m.sum() ** 2, 4)), "not submodular"),
+        (lambda: sub.maximize(sub.Oracle(lambda m: m.sum() ** 2, 4), 2), "not submodular"),
+        (lambda: sub.check_submodular(sub.Oracle(np.all, 6)), "not submodular"),
+        (lambda: -1 * sub.Modular([1]), "factor"),
+        (lambda: sub.Modular([1]) + sub.Modular([1, 2]), "same n"),
+        (lambda: sub.Modular([1, 2, 3])([0, 1, 1]), "distinct"),
+        (lambda: sub.Cut([[0, -1], [0, 0]]), "negative"),
+        (lambda: sub.Concave(np.square, 4), "concave"),
+        (lambda: sub.LogDet(np.ones((2, 2))), "positive definite"),
+        (lambda: sub.LovaszNorm(sub.Cut(np.ones((2, 2)))), "non-decreasing"),
+        (lambda: sub.ShapingPenalty(sub.Modular([1])), "symmetric"),
+        (lambda: sub.LovaszNorm(sub.Modular([1])).prox([1, 2], 1), "2 variables"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@settings(quick, max_examples=30)
+@given(seed=seeds, method=st.sampled_from(METHODS))
+def test_random_tables_are_reported(seed, method):
+    values = np.random.default_rng(seed).normal(size=2**10)
+    with pytest.raises(sub.NotSubmodularError):
+        sub.minimize(sub.Oracle(lambda m: values[m @ 2 ** np.arange(10)], 10), method=method)
+
+
+def test_greedy_solves_the_linear_programme_and_the_spanning_tree():
+    rng = np.random.default_rng(0)
+    (F, f), x = example("information", rng, 6), rng.normal(size=6)
+    best = linprog(-x, subsets(6), tabulate(f, 6), np.ones((1, 6)), [0], bounds=(None, None))
+    assert sub.lovasz(F, x) == pytest.approx(-best.fun)
+    lengths = np.triu(rng.random((9, 9)), 1)
+    tree = sub.greedy_base(sub.GraphicRank(np.argwhere(lengths)), lengths[lengths > 0])
+    assert tree @ lengths[lengths > 0] == pytest.approx(-minimum_spanning_tree(-lengths).sum())
+
+
+@pytest.mark.parametrize("kind", ["size", "regions", "cut", "cover", "information", "facility"])
+@quick
+@given(seed=seeds, size=st.integers(0, 7))
+def test_chains_sizes_and_maxima_against_brute_force(kind, seed, size):
+    rng = np.random.default_rng(seed)
+    (G, g), unary, masks = example(kind, rng, 7), rng.integers(-3, 2, 7), subsets(7)
+    F, plain = G + sub.Modular(unary), tabulate(g, 7)
+    values, sizes = plain + masks @ unary, masks.sum(axis=1)
+    for slopes in (np.ones(7), rng.integers(1, 4, 7)):
+        chain = sub.parametric_minimize(F, slopes)
+        for t in rng.normal(size=5):
+            best = chain.smallest(t)
+            assert F(best) + t * slopes @ best == pytest.approx(min(values + t * (masks @ slopes)))
+    assert sub.minimize(F).levels.sum() == pytest.approx(values[0] - values[-1], abs=1e-9)
+    for at_most, allowed in ((False, sizes == size), (True, sizes <= size)):
+        result = sub.minimize_with_size(F, size, at_most=at_most)
+        assert result.subset.sum() in sizes[allowed]
+        assert result.value - result.gap - 1e-9 <= values[allowed].min() <= result.value + 1e-9
+    for H, table in ((F, values), (G, plain)):
+        for limit, method in ((size, "lazy"), (size, "stochastic"), (None, "lazy")):
+            result = sub.maximize(H, limit, method=method)
+            best = table[sizes <= (7 if limit is None else limit)].max()
+            assert result.value - 1e-9 <= best <= result.bound + 1e-9
+            assert result.value >= 0.63 * best or not H.monotone
+    local = sub.maximize(F)
+    assert values[(masks != local.subset).sum(axis=1) == 1].max() <= local.value + 1e-9
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_lazy_greedy_picks_as_plain_greedy(dtype):
+    similarity = np.random.default_rng(0).random((300, 700)).astype(dtype)
+    best, picks = np.zeros(700), []
+    for _ in range(20):
+        picks.append(np.maximum(similarity, best).sum(axis=1).argmax())
+        best = np.maximum(best, similarity[picks[-1]])
+    F = sub.FacilityLocation(similarity)
+    assert sub.maximize(F, 20).order.tolist() == picks
+    assert sub.maximize(F, 20, method="stochastic").value > 0.99 * best.sum()
+
+
+def special_cases():
+    n, parents = 7, prox.groups.balanced_tree([2, 2])
+    ancestors, path = np.eye(n), np.eye(n, k=1) + np.eye(n, k=-1)
+    for node in range(1, n):
+        ancestors[node] += ancestors[parents[node]]
+    groups, size = np.arange(n) % 3, sub.Concave(np.sqrt, n)
+    return [
+        (sub.ShapingPenalty, sub.Cut(path), prox.FusedLasso()),
+        (sub.LovaszNorm, sub.SetCover(ancestors), prox.TreeLinf(parents)),
+        (sub.LovaszNorm, size, prox.SortedL1(np.diff(np.sqrt(np.arange(n + 1))))),
+        (
+            sub.L2Relaxation,
+            sub.SetCover(np.eye(3)[groups]),
+            prox.GroupL2(prox.groups.from_labels(groups)),
+        ),
+        (sub.L2Relaxation, sub.Modular([0, 1, 4, 1, 1, 9, 1]), prox.L1([0, 1, 2, 1, 1, 3, 1])),
+    ]
+
+
+@pytest.mark.parametrize("wrap", [opaque, lambda F: F], ids=["generic", "dispatched"])
+@pytest.mark.parametrize(("make", "F", "dedicated"), special_cases())
+def test_penalties_equal_the_dedicated_ones(make, F, dedicated, wrap):
+    rng, penalty = np.random.default_rng(0), make(wrap(F))
+    x = np.r_[3 * rng.normal(size=(3, 7)), rng.integers(-2, 3, (3, 7)), np.zeros((1, 7))]
+    assert penalty.value(x) == pytest.approx(dedicated.value(x))
+    for step in (0, 0.3, 2):
+        assert penalty.prox(x, step) == pytest.approx(dedicated.prox(x, step), abs=1e-10)
+    assert penalty.prox(x[0].astype("f4"), 1).dtype == "f4"
+    if make is not sub.ShapingPenalty:
+        assert penalty.dual_norm(x[2:]) == pytest.approx(dedicated.dual_norm(x[2:]))
+    design, y = rng.normal(size=(40, 7)), rng.normal(size=40)
+    ours, theirs = (prox.fista(design, y, each, 2) for each in (penalty, dedicated))
+    assert ours.converged
+    assert ours.objective == pytest.approx(theirs.objective, rel=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["size", "cover", "facility", "rank"])
+@quick
+@given(seed=seeds)
+def test_the_l2_prox_is_optimal(kind, seed):
+    rng = np.random.default_rng(seed)
+    (F, f), x = example(kind, rng, 6), 3 * rng.normal(size=6) * 10.0 ** rng.choice([0, 0, -7], 6)
+    penalty, values = sub.L2Relaxation(F), tabulate(f, 6)
+    dual = x - (shrunk := penalty.prox(x, 1))
+    assert (subsets(6) @ dual**2 <= values - values[0] + 1e-9).all()
+    assert dual @ shrunk == pytest.approx(penalty.value(shrunk), abs=1e-7 * np.abs(x).max())
+
+
+def test_a_long_generic_prox_is_exact():
+    y = np.random.default_rng(0).normal(size=120)
+    steps = sub.Oracle(lambda mask: np.count_nonzero(mask[1:] != mask[:-1]), 120)
+    assert sub.ShapingPenalty(steps).prox(y, 1) == pytest.approx(chains.tv_chain(y, 1), abs=1e-10)
