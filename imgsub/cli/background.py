@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from imgsub.cli import options
-from imgsub.pipelines.options import Penalty, Quality
+from imgsub.pipelines.options import Penalty, VideoQuality
 
 _RATES = (Fraction(1, 1000), 1000)  # Matroska counts in milliseconds
 
@@ -60,7 +60,7 @@ def background(
         Penalty,
         typer.Option(help="structured expects objects to be connected; l1 judges pixels alone."),
     ] = "structured",
-    quality: Annotated[Quality, typer.Option(help="Trade quality for time.")] = "balanced",
+    quality: Annotated[VideoQuality, typer.Option(help="Trade quality for time.")] = "balanced",
     sensitivity: Annotated[
         float,
         typer.Option(

@@ -31,8 +31,9 @@ def gaussian(setup: Setup) -> Iterator[Row]:
     for folder, sigma in [("set12", 15), ("set12", 25), ("set12", 50), ("kodak12", 25)]:
         clean = setup.pictures(folder)
         score = partial(_score, setup, inputs=with_noise(clean, sigma), truths=clean)
-        peer = score(partial(_bm3d, sigma=sigma / 255))
+        peer = _score(Setup(setup.data, 1), partial(_bm3d, sigma=sigma / 255), **score.keywords)
         variants = {"": {"sigma": sigma / 255}, ", σ estimated": {}}
+        variants[", `best`"] = {"sigma": sigma / 255, "quality": "best"}
         if sigma == 25:
             variants[", `fast`"] = {"sigma": sigma / 255, "quality": "fast"}
         for name, options in variants.items():

@@ -76,8 +76,8 @@ def photographs(setup: Setup) -> Iterator[Row]:
         "With no hints": lambda case: {},
     }.items():
         scores = []
-        for method in (imgsub.segment, grabcut):
-            runs = [setup.timed(method, case.photograph, **hints(case)) for case in every]
+        for method, timer in ((imgsub.segment, setup), (grabcut, Setup(setup.data, 1))):
+            runs = [timer.timed(method, case.photograph, **hints(case)) for case in every]
             ious = [case.iou(run[0] == 1) for case, run in zip(every, runs, strict=True)]
             quality = f"IoU {np.mean(ious):.3f} (held out {np.mean(ious[2::3]):.3f})"
             scores.append(Score(quality, np.mean([run[1] for run in runs])))

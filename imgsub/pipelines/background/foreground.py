@@ -11,7 +11,7 @@ from imgsub.pipelines.background.grids import blurred
 from imgsub.pipelines.background.pieces import convincing, only_lit
 from imgsub.pipelines.background.sensor import Sensor
 from imgsub.pipelines.masks import grown, with_holes_filled
-from imgsub.pipelines.options import Penalty, Quality
+from imgsub.pipelines.options import Penalty, VideoQuality
 from imgsub.prox.window_solver import WindowSolver
 from imgsub.runtime.checks import Floats
 
@@ -28,7 +28,7 @@ class Foreground:
     """Masks for consecutive frames on a grid of `shape`. `lit` is where only the light changed."""
 
     def __init__(
-        self, shape: tuple[int, ...], sensor: Sensor, penalty: Penalty, quality: Quality
+        self, shape: tuple[int, ...], sensor: Sensor, penalty: Penalty, quality: VideoQuality
     ) -> None:
         self.mask, self._glimpsed, self.lit = np.zeros((3, *shape), bool)
         self._is_fast, self._area = quality == "fast", min(sensor.cell, 2) ** 2

@@ -19,7 +19,7 @@ from imgsub.pipelines.background.sensor import Sensor
 from imgsub.pipelines.background.start import first_knowledge
 from imgsub.pipelines.background.tracker import Tracker
 from imgsub.pipelines.layout import ChannelAxis, channels_first
-from imgsub.pipelines.options import Penalty, Quality
+from imgsub.pipelines.options import Penalty, VideoQuality
 from imgsub.runtime.checks import Floats, non_negative, one_of, real_array, whole_number
 
 # Larger frames are averaged down to about this many cells.
@@ -47,7 +47,7 @@ class FrameResult:
 def subtract_background(
     frames: Iterable[ArrayLike],
     *,
-    quality: Quality = "balanced",
+    quality: VideoQuality = "balanced",
     penalty: Penalty = "structured",
     sensitivity: float = 1.0,
     look_ahead: int = 300,
@@ -76,7 +76,7 @@ def subtract_background(
     >>> int(first.mask.sum()), int(first.background.max())
     (100, 0)
     """
-    one_of("quality", quality, get_args(Quality))
+    one_of("quality", quality, get_args(VideoQuality))
     one_of("penalty", penalty, get_args(Penalty))
     whole_number("look_ahead", look_ahead, 1)
     non_negative("sensitivity", sensitivity)

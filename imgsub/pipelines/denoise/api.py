@@ -51,12 +51,13 @@ def denoise(
     and saturated. NaN, infinite and masked pixels come back as they were.
 
     Args:
-        method: "nonlocal" filters groups of similar patches, guided by a dictionary's estimate.
-            "dictionary" stops at that estimate. "tv" minimises total variation.
+        method: "nonlocal" filters groups of similar patches, guided by a dictionary's estimate,
+            and ends with a trained correction. "dictionary" stops at that first estimate.
+            "tv" minimises total variation.
         sigma: The deviation of white noise in each channel, in the image's own units (25 for
             uint8, 0.1 for floats in 0..1). None estimates the noise's level, colour, spectrum and
             dependence on brightness, which is the right choice for photographs.
-        quality: "fast" does less work for a little more error.
+        quality: "fast" does less work for a little more error, and "best" the reverse.
         strength: Multiplies the noise level, or for "tv" the weight, whether given or estimated.
         dictionary: Atoms from `learn`, in place of the image's own. It implies "dictionary".
         weight: For "tv", w in ``½‖x − image‖² + w·TV(x)``. None picks it to suit the noise.

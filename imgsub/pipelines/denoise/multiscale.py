@@ -1,6 +1,6 @@
 """The passes of each method, and their run from the coarsest scale to the finest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from imgsub.pipelines.denoise.dictionary import DictionaryPass
 from imgsub.pipelines.denoise.grouped import GroupedPass
 from imgsub.pipelines.denoise.noise import NoiseModel, from_opponent, to_opponent
 from imgsub.pipelines.denoise.picture import Picture
+from imgsub.pipelines.denoise.trained import correction
 from imgsub.pipelines.options import Method, Quality
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress, stages
@@ -29,21 +30,37 @@ class Recipe:
     #: Under white noise, how much of the coarser scale's result each pass takes over. Under
     #: correlated noise, whose blotches are too large for a patch, luma takes more and chroma all.
     coarse_shares: tuple[float, ...]
+    #: In how many orientations the trained dictionary corrects the result.
+    views: int = 0
+    #: A last pass, guided by the corrected result.
+    regrouped: GroupedPass | None = None
 
+
+_PIXELS = GroupedPass(True, size=10, group=64, step=8, search=64, overshoot=0.7)
+_PATCHES = GroupedPass(False, 6, 32, step=4, noise_weight=1.0, feedback=0.07, overshoot=-0.1)
 
 RECIPES: dict[tuple[Method, Quality], Recipe] = {
-    ("nonlocal", "balanced"): Recipe(
-        DictionaryPass(n_atoms=128, n_steps=20, step=2, tolerance=1.05),
-        (
-            GroupedPass(True, size=10, group=64, step=7, search=64, overshoot=0.7),
-            GroupedPass(False, 6, 32, step=3, noise_weight=1.0, feedback=0.07, overshoot=-0.1),
-        ),
+    ("nonlocal", "best"): Recipe(
+        DictionaryPass(n_atoms=256, n_steps=60, step=1, tolerance=1.05),
+        (replace(_PIXELS, step=4), replace(_PATCHES, step=2, search=64)),
         coarse_shares=(1.0, 0.4, 0.3),
+        views=8,
+        regrouped=replace(_PIXELS, step=5, overshoot=-0.75),
+    ),
+    ("nonlocal", "balanced"): Recipe(
+        DictionaryPass(n_atoms=128, n_steps=16, step=2, tolerance=1.05),
+        (_PIXELS, _PATCHES),
+        coarse_shares=(1.0, 0.4, 0.3),
+        views=2,
     ),
     ("nonlocal", "fast"): Recipe(
         DictionaryPass(n_atoms=64, n_steps=10, step=2, tolerance=1.07),
         (GroupedPass(False, size=8, group=32, step=5, overshoot=0.15),),
         coarse_shares=(1.0, 0.4),
+        views=1,
+    ),
+    ("dictionary", "best"): Recipe(
+        DictionaryPass(n_atoms=256, n_steps=250, step=1, tolerance=1.11), (), coarse_shares=(0.5,)
     ),
     ("dictionary", "balanced"): Recipe(
         DictionaryPass(n_atoms=256, n_steps=70, step=1, tolerance=1.11), (), coarse_shares=(0.5,)
@@ -79,12 +96,30 @@ class Denoiser:
 
     def __call__(self, noisy: Floats, progress: Progress) -> Floats:
         """Denoise finite grey or RGB (channel, y, x)."""
-        planes = to_opponent(noisy)
-        estimate = self._estimate(planes, 0, progress)
+        height, width = noisy.shape[1:]
+        recipe, planes = self.recipe, to_opponent(noisy)
+        first, second, third = stages(progress, [10, recipe.views, 2 * bool(recipe.regrouped)])
+        estimate = self._estimate(planes, 0, first)
         if not self.noise.is_correlated:
             # Matching favours patches with fewer photons, which would darken faint pictures.
             estimate += local_mean(planes - estimate, halvings=4)
+        if recipe.views:
+            better = self._corrected(planes, estimate, second)
+            if recipe.regrouped and min(height, width) >= _SMALLEST:
+                noise = self.noise.variances(0), self.noise.gain_map(better[:1])
+                better = recipe.regrouped.estimate(planes, better, *noise, third)
+            estimate = better - local_mean(better - estimate, halvings=5)
         return from_opponent(estimate)
+
+    def _corrected(self, noisy: Floats, estimate: Floats, progress: Progress) -> Floats:
+        corrected, deviations = estimate.copy(), self.noise.deviations(estimate[0])
+        for channel, report in enumerate(stages(progress, [1] * len(noisy))):
+            # Correlated chroma noise is mostly coarse, so the finest scale understates it.
+            scale = 1.4 if channel and self.noise.is_correlated else 1
+            layers = noisy[channel], estimate[channel], scale * deviations[channel]
+            kind = self.noise.kind(channel)
+            corrected[channel] += correction(*layers, kind, self.recipe.views, report)
+        return corrected
 
     def _estimate(self, noisy: Floats, scale: int, progress: Progress) -> Floats:
         height, width = noisy.shape[1:]
@@ -109,12 +144,12 @@ class Denoiser:
             else:
                 estimate = grouped[index - 1].estimate(noisy, estimate, variances, gain, report)
             if coarse is not None:
-                correction = coarse - halve(estimate)
+                difference = coarse - halve(estimate)
                 if self.noise.is_correlated:
-                    correction[0] *= (1 + share) / 2
+                    difference[0] *= (1 + share) / 2
                 else:
-                    correction *= share
-                estimate += double(correction, estimate.shape)
+                    difference *= share
+                estimate += double(difference, estimate.shape)
         return estimate
 
 

@@ -18,7 +18,7 @@ from imgsub.runtime.progress import Progress, ignore, stages
 if TYPE_CHECKING:
     from imgsub.prox import TVResult
 
-_TOLERANCES = {"balanced": 1e-4, "fast": 1e-3}
+_TOLERANCES = {"best": 1e-5, "balanced": 1e-4, "fast": 1e-3}
 # The second order's gap overstates its error about this many times.
 _SECOND_ORDER_SLACK = 20
 # Trial weights lie this factor apart, and the probe is this share of the noise.

@@ -1,0 +1,1 @@
+"""Training of the dictionary that ships with the denoiser."""
