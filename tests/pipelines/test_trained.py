@@ -81,7 +81,9 @@ def test_no_harm_away_from_photographs(subject, rng, monkeypatch):
     key = "nonlocal", "balanced"
     monkeypatch.setitem(RECIPES, key, replace(RECIPES[key], views=0))
     # The smallest and smoothest picture loses 0.1 dB.
-    assert error < (1.015 if subject == "microscopy" else 1.005) * np.std(denoise(noisy, sigma=sigma) - clean)
+    assert error < (1.015 if subject == "microscopy" else 1.005) * np.std(
+        denoise(noisy, sigma=sigma) - clean
+    )
 
 
 @pytest.mark.parametrize("quality", ["balanced", "best"])
