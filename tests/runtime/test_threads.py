@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import threading
@@ -38,6 +39,9 @@ def test_concurrent_callers_get_the_serial_results(noisy):
 def test_forked_workers_get_the_parents_result(noisy, from_thread):
     imgsub.set_threads(2)
     expected, results = imgsub.denoise(noisy), []
+
+    # Garbage from other tests, such as a video decoder, must not wait for its threads in a child.
+    gc.collect()
 
     def run():
         with multiprocessing.get_context("fork").Pool(2) as pool:
