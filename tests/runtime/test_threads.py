@@ -1,7 +1,6 @@
-import gc
-import multiprocessing
 import os
-import threading
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -33,27 +32,35 @@ def test_concurrent_callers_get_the_serial_results(noisy):
             np.testing.assert_array_equal(result, imgsub.denoise(image))
 
 
+FORKING = """
+import multiprocessing, sys, threading
+import numpy as np
+import imgsub
+
+imgsub.set_threads(2)
+noisy = np.load(sys.argv[1])
+expected, results = imgsub.denoise(noisy), []
+
+def run():
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        results.extend(pool.map_async(imgsub.denoise, [noisy, noisy]).get(120))
+
+if sys.argv[2] == "True":
+    thread = threading.Thread(target=run)
+    thread.start()
+    thread.join()
+else:
+    run()
+np.testing.assert_array_equal(results, [expected, expected])
+"""
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("from_thread", [False, True])
-def test_forked_workers_get_the_parents_result(noisy, from_thread):
-    imgsub.set_threads(2)
-    expected, results = imgsub.denoise(noisy), []
-
-    # Garbage from other tests, such as a video decoder, must not wait for its threads in a child.
-    gc.collect()
-
-    def run():
-        with multiprocessing.get_context("fork").Pool(2) as pool:
-            results.extend(pool.map_async(imgsub.denoise, [noisy, noisy]).get(120))
-
-    if from_thread:
-        thread = threading.Thread(target=run)
-        thread.start()
-        thread.join()
-    else:
-        run()
-    np.testing.assert_array_equal(results, [expected, expected])
+def test_forked_workers_get_the_parents_result(noisy, from_thread, tmp_path):
+    # A process of its own, so that the threads of other tests' libraries are not forked too.
+    np.save(path := tmp_path / "noisy.npy", noisy)
+    assert subprocess.run([sys.executable, "-c", FORKING, path, str(from_thread)]).returncode == 0
 
 
 def test_nested_work_does_not_wait_for_itself():
