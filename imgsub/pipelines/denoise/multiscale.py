@@ -16,7 +16,7 @@ from imgsub.pipelines.options import Method, Quality
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress, stages
 
-_TILE, _OVERLAP = 2048, 48
+_TILE, OVERLAP = 2048, 48
 # Smaller planes are mirrored up to this size, in which every patch finds a full group.
 _SMALLEST = 20
 
@@ -162,7 +162,7 @@ def clean_by_patches(
     atoms: Floats | None = None,
 ) -> None:
     """Denoise a picture of one plane, tile by tile. Without `atoms` it learns its own."""
-    parts = tiles(picture.source.shape[2:], _TILE, _OVERLAP)
+    parts = tiles(picture.source.shape[2:], _TILE, OVERLAP)
     sizes = [picture.source[0, 0][part.read].size for part in parts]
     learning, *reports = stages(progress, [2e4, *sizes])
     if atoms is None:
