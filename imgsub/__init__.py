@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from imgsub import chains, cuts, prox, sparse, submodular
+    from imgsub.files.arrays import read_image, read_mask, write_image
     from imgsub.files.frames import read_frames
     from imgsub.files.models import (
         load_background,
@@ -40,6 +41,8 @@ __all__ = [
     "load_dictionary",
     "prox",
     "read_frames",
+    "read_image",
+    "read_mask",
     "save_background",
     "save_dictionary",
     "segment",
@@ -47,9 +50,10 @@ __all__ = [
     "sparse",
     "submodular",
     "subtract_background",
+    "write_image",
 ]
 
-_SUBPACKAGES = ("chains", "cuts", "prox", "sparse", "submodular")
+_SUBPACKAGES = ("chains", "cuts", "notebook", "prox", "sparse", "submodular")
 _HOMES = {
     "BackgroundModel": "pipelines.background",
     "subtract_background": "pipelines.background",
@@ -60,6 +64,9 @@ _HOMES = {
     "estimate_noise": "pipelines.denoise",
     "load_background": "files.models",
     "read_frames": "files.frames",
+    "read_image": "files.arrays",
+    "read_mask": "files.arrays",
+    "write_image": "files.arrays",
     "save_background": "files.models",
     "segment": "pipelines.segment",
     "set_threads": "runtime.threads",
