@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from imgsub.cuts.edges import Mask
 from imgsub.files.hues import Colour, hex_of
 from imgsub.files.picture import Picture
-from imgsub.notebook.previews import common_range, png, preview
+from imgsub.notebook.previews import png, preview, ranges
 from imgsub.notebook.widget import PictureWidget
 from imgsub.pipelines.segment.hints import brush
 from imgsub.runtime.checks import one_of
@@ -55,7 +55,7 @@ class Canvas(PictureWidget, Generic[Start]):
         super().__init__(picture, _tools={name: hex_of(colour) for name, colour in tools.items()})
         self._source = Picture.from_plane(picture.samples.copy())
         self._shape = picture.samples.shape[:2]
-        self._range = common_range([picture])
+        (self._range,) = ranges([picture])
         self._history: list[Drawing[Start]] = [Drawing()]
         # JupyterLab delivers messages on another thread than the one that runs the cells.
         self._lock = RLock()

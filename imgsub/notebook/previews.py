@@ -1,6 +1,7 @@
 """Small 8-bit copies of pictures of any size and type, which is all that a browser gets."""
 
 import io
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,8 @@ _SAMPLE_SIDE = 512
 
 def one_picture(name: str, image: ArrayLike) -> Picture:
     """`image` as one grey or colour plane, with NaN for what a masked array hides."""
+    if isinstance(image, str | os.PathLike):
+        raise ValueError(f"{name} is a file's name; pass imgsub.read_image({str(image)!r})")
     if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):
         image = np.where(image.mask, np.float32("nan"), image.data)
     shape = np.shape(image)
@@ -35,10 +38,20 @@ def one_picture(name: str, image: ArrayLike) -> Picture:
     return as_picture(name, image)
 
 
-def common_range(pictures: Sequence[Picture], *, stretch: bool = False) -> Range:
-    """The values that become black and white. Unless `stretch`, 8 bits stay as they are."""
-    ranges = np.array([_range_of(picture.pixels, stretch) for picture in pictures])
-    return float(ranges.min()), float(ranges.max())
+def ranges(pictures: Sequence[Picture], stretch: bool = False) -> list[Range]:
+    """For each picture, the values that become black and white.
+
+    Unless `stretch`, 8 bits stay as they are, and deeper pictures of one dtype share a range.
+    """
+    own = [_range_of(picture.pixels, stretch) for picture in pictures]
+    dtypes = [picture.samples.dtype for picture in pictures]
+
+    def shared(dtype: np.dtype[Any]) -> Range:
+        ends = np.array([span for span, other in zip(own, dtypes, strict=True) if other == dtype])
+        return ends.min(), ends.max()
+
+    pairs = zip(own, dtypes, strict=True)
+    return [span if stretch or dtype == np.uint8 else shared(dtype) for span, dtype in pairs]
 
 
 def _range_of(pixels: NDArray[Any], stretch: bool) -> Range:

@@ -7,14 +7,18 @@ from html import escape
 import traitlets
 from IPython.display import display
 from numpy.typing import ArrayLike
+from PIL import Image
 
-from imgsub.notebook.previews import common_range, one_picture, png, preview
+from imgsub.notebook.previews import one_picture, png, preview, ranges
 from imgsub.notebook.widget import PictureWidget
 from imgsub.runtime.checks import whole_number
+from imgsub.runtime.threads import blocks
 
 # Pixels across a row of pictures: enough for a notebook on a dense screen.
 _ROW_WIDTH = 1800
-_TALLEST = 520
+_TALLEST = 480
+# Smaller pictures are enlarged into sharp squares.
+_COARSE = 200
 _CHEQUERS = "repeating-conic-gradient(#ccc 0 25%, #fff 0 50%) 0 0 / 16px 16px"
 
 
@@ -27,27 +31,37 @@ def show(pictures: Mapping[str, ArrayLike], *, columns: int = 4, stretch: bool =
     if not isinstance(pictures, Mapping) or not pictures:
         raise ValueError('pictures must map labels to arrays, as in show({"Noisy": noisy})')
     columns = min(whole_number("columns", columns, 1), len(pictures))
-    checked = {label: one_picture(repr(label), image) for label, image in pictures.items()}
-    ranges = {label: common_range([each], stretch=stretch) for label, each in checked.items()}
-    figures = []
-    for label, picture in checked.items():
-        dtype, shown = picture.samples.dtype, ranges[label]
-        if not stretch and dtype != "uint8":
-            ends = [e for k, p in checked.items() if p.samples.dtype == dtype for e in ranges[k]]
-            shown = min(ends), max(ends)
-        small = preview(picture, shown, _ROW_WIDTH // max(columns, 2))
-        style = f"display:block;width:100%;background:{_CHEQUERS}"
-        style += ";image-rendering:pixelated" if max(small.size) < 200 else ""
-        figures.append(
-            f'<figure style="margin:0;min-width:0;flex:0 1 calc({100 / columns:.3f}% - 8px);'
-            f'max-width:{max(_TALLEST * small.width // small.height, 1)}px">'
-            f"<figcaption>{escape(str(label))}</figcaption>"
-            f'<img alt="{escape(str(label))}" style="{style}" '
-            f'src="data:image/png;base64,{b64encode(png(small)).decode()}"></figure>'
-        )
-    row = "display:flex;flex-wrap:wrap;align-items:flex-end;gap:7px"
-    html = f'<div style="{row}">{"".join(figures)}</div>'
-    display({"text/html": html, "text/plain": " | ".join(map(str, pictures))}, raw=True)  # type: ignore[no-untyped-call]
+    checked = [one_picture(repr(label), image) for label, image in pictures.items()]
+    figures = [
+        _figure(str(label), preview(picture, shown, _ROW_WIDTH // max(columns, 2)))
+        for label, picture, shown in zip(pictures, checked, ranges(checked, stretch), strict=True)
+    ]
+    # Blanks keep the pictures of a short last row at the size of the others.
+    figures += [(figures[-1][0], "")] * (-len(figures) % columns)
+    html = "".join(_row(figures[part]) for part in blocks(len(figures), columns))
+    bundle = {"text/html": html, "text/plain": " | ".join(map(str, pictures))}
+    display(bundle, raw=True)  # type: ignore[no-untyped-call]
+
+
+def _figure(label: str, image: Image.Image) -> tuple[float, str]:
+    """The picture's width over its height, and its HTML."""
+    style = f"display:block;width:100%;background:{_CHEQUERS}"
+    style += ";image-rendering:pixelated" if max(image.size) < _COARSE else ""
+    return image.width / image.height, (
+        f'<figcaption>{escape(label)}</figcaption><img alt="{escape(label)}" style="{style}" '
+        f'src="data:image/png;base64,{b64encode(png(image)).decode()}">'
+    )
+
+
+def _row(figures: list[tuple[float, str]]) -> str:
+    """Widths follow the proportions, so that the pictures are equally high."""
+    total = sum(aspect for aspect, _ in figures)
+    cells = "".join(
+        f'<figure style="margin:0;min-width:0;width:{aspect / total:.2%}">{html}</figure>'
+        for aspect, html in figures
+    )
+    style = f"display:flex;align-items:flex-end;gap:8px;max-width:{_TALLEST * total:.0f}px"
+    return f'<div style="{style};margin-bottom:8px">{cells}</div>'
 
 
 class BeforeAfter(PictureWidget):
@@ -69,6 +83,5 @@ class BeforeAfter(PictureWidget):
             )
         if isinstance(labels, str) or len(labels) != 2:
             raise ValueError(f"labels must be two texts, not {labels!r}")
-        ranges = [common_range(pair if first.dtype == second.dtype else [each]) for each in pair]
-        left, right = map(png, map(preview, pair, ranges))
+        left, right = map(png, map(preview, pair, ranges(pair)))
         super().__init__(pair[0], _before=left, _after=right, _labels=tuple(map(str, labels)))
