@@ -1,11 +1,13 @@
 """Submodular set functions: minimise them, maximise them, and turn them into penalties."""
 
-from imgsub.submodular.covering import Concave, FacilityLocation, SetCover
-from imgsub.submodular.function import Modular, Oracle, SetFunction
+from imgsub.submodular.concave import Concave
+from imgsub.submodular.covering import FacilityLocation, SetCover
+from imgsub.submodular.function import Modular, SetFunction
 from imgsub.submodular.graphs import Cut, Flow, GraphicRank, HiddenCut, NoisyCut
 from imgsub.submodular.information import Entropy, LogDet, MutualInformation, Spectral
 from imgsub.submodular.maximization import Maximum, maximize
 from imgsub.submodular.minimization import Minimum, minimize, minimize_with_size
+from imgsub.submodular.oracle import Oracle
 from imgsub.submodular.penalties import L2Relaxation, LovaszNorm, ShapingPenalty
 from imgsub.submodular.polytope import NotSubmodularError, check_submodular, greedy_base, lovasz
 from imgsub.submodular.separable import parametric_minimize

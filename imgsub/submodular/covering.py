@@ -1,93 +1,20 @@
-"""Set functions of saturation: concave functions of a size, covers and facilities."""
+"""Set functions of saturation: covers and facilities."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from imgsub.chains import isotonic
 from imgsub.cuts.network import Doubles
-from imgsub.runtime.checks import Floats, finite_floats, whole_number
+from imgsub.runtime.checks import Floats, finite_floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at, put
 from imgsub.runtime.threads import blocks, for_each
-from imgsub.submodular.function import Growth, SetFunction, vector
-from imgsub.submodular.graphs import sparse_rows
+from imgsub.submodular.arguments import sparse_rows, vector
+from imgsub.submodular.function import Growth, SetFunction
 from imgsub.submodular.network import Indices, Network
 
 _LANES, _VALUES_A_TASK = 256, 2**20
-
-
-class Concave(SetFunction):
-    """``g(Σ weights[A])`` on `n` elements, for a concave g that maps arrays, such as `np.sqrt`.
-
-    With `regions`, a label for each element, it is the sum of that over the regions.
-
-    >>> Concave(np.sqrt, 5, regions=[0, 0, 0, 0, 1])([0, 1, 2, 3, 4])
-    3.0
-    """
-
-    def __init__(
-        self,
-        g: Callable[[Doubles], ArrayLike],
-        n: int,
-        *,
-        weights: ArrayLike = 1.0,
-        regions: ArrayLike = 0,
-    ) -> None:
-        self._g, self.n = g, whole_number("n", n, 0)
-        self._weights = vector("weights", weights, n, signed=False)
-        labels, self._regions = np.unique(vector("regions", regions, n), return_inverse=True)
-        self._count = max(len(labels), 1)
-        self._members = [part for part in self._by_region(np.arange(n)) if len(part)]
-        self.offset = self._count * float(self._curve(np.zeros(1))[0])
-        for members in self._members:
-            sizes = np.linspace(0, self._weights[members].sum(), len(members) + 1)
-            values = self._curve(sizes)
-            if np.diff(values, 2).max(initial=0) > 1e-9 * np.abs(values).max():
-                raise ValueError(f"g must be concave, but bends up between 0 and {sizes[-1]:g}")
-
-    def _curve(self, sizes: Doubles) -> Doubles:
-        return vector("the result of g", self._g(sizes), len(sizes))
-
-    def _by_region(self, order: Indices) -> list[Indices]:
-        """The positions in `order` of each region's elements."""
-        if self._count == 1:
-            return [np.arange(len(order))]
-        regions = self._regions[order]
-        return np.split(np.argsort(regions, kind="stable"), np.cumsum(np.bincount(regions))[:-1])
-
-    def _steps(self, members: Indices) -> Doubles:
-        return np.diff(self._curve(np.append(0.0, self._weights[members].cumsum())))
-
-    def _gains(self, order: Indices, start: int) -> Doubles:
-        gains = np.empty(len(order))
-        for part in self._by_region(order):
-            gains[part] = self._steps(order[part])
-        return gains[start:]
-
-    def _growth(self) -> Growth:
-        totals = np.zeros(self._count)
-
-        def gains(candidates: Indices) -> Doubles:
-            before = totals[self._regions[candidates]]
-            return self._curve(before + self._weights[candidates]) - self._curve(before)
-
-        return Growth(gains, lambda one: np.add.at(totals, self._regions[one], self._weights[one]))
-
-    def _levels(self, costs: Doubles, slopes: Doubles) -> Any:
-        if np.ptp(slopes) or not slopes.all():
-            return None
-        levels = -costs
-        for region in self._members:
-            if len(members := region[self._weights[region] > 0]):
-                if np.ptp(self._weights[members]):
-                    return None
-                # Elements that F cannot tell apart keep the order of their costs.
-                places = np.arange(len(costs))[:, None], members[np.argsort(costs[:, members])]
-                levels[places] = isotonic(levels[places] - self._steps(members), increasing=False)
-        return levels / slopes
 
 
 class SetCover(SetFunction):
@@ -122,6 +49,17 @@ class SetCover(SetFunction):
             lambda element: self._cover(np.array([element]), left, True),
         )
 
+    def _shrinkage(self) -> Growth:
+        counts = np.bincount(self._items, minlength=len(self._weights))
+        at_stake = -self._weights * (counts == 1)
+
+        def remove(element: int) -> None:
+            items = self._items[self._starts[element] : self._starts[element + 1]]
+            counts[items] -= 1
+            at_stake[items] = -self._weights[items] * (counts[items] == 1)
+
+        return Growth(lambda candidates: self._cover(candidates, at_stake, False), remove)
+
     def _network(self) -> Network:
         tails = np.repeat(np.arange(self.n), np.diff(self._starts))
         unary = np.r_[np.zeros(self.n), self._weights]
@@ -151,7 +89,8 @@ class FacilityLocation(SetFunction):
     monotone = True
 
     def __init__(self, similarity: ArrayLike) -> None:
-        self._similarity = finite_floats("similarity", similarity, ndim=2)
+        self._similarity = finite_floats("similarity", similarity, ndim=2).view()
+        self._similarity.flags.writeable = False  # one compilation, also for memory maps
         self.n, self._customers = self._similarity.shape
 
     def _gains(self, order: Indices, start: int) -> Doubles:
@@ -173,6 +112,27 @@ class FacilityLocation(SetFunction):
             return out
 
         return Growth(gains, lambda element: np.maximum(best, similarity[element], out=best))
+
+    def _shrinkage(self) -> Growth:
+        inside, second = np.ones(self.n, bool), np.zeros(self._customers)
+
+        def rank(customers: Indices) -> None:
+            members = np.flatnonzero(inside)
+            for part in blocks(len(customers), _VALUES_A_TASK // (self.n + 1) + 1):
+                those = customers[part]
+                offers = np.pad(self._similarity[np.ix_(members, those)], [(0, 2), (0, 0)])
+                second[those] = np.partition(offers, -2, axis=0)[-2]
+
+        def remove(element: int) -> None:
+            inside[element], offers = False, self._similarity[element]
+            rank(np.flatnonzero((offers >= second) & (offers > 0)))
+
+        def gains(those: Indices) -> Doubles:
+            # Only a customer's best facility offers more than the second best.
+            return -np.array([(self._similarity[one] - second).clip(0).sum() for one in those])
+
+        rank(np.arange(self._customers))
+        return Growth(gains, remove)
 
 
 @jit

@@ -12,14 +12,17 @@ from itertools import count, islice
 import numpy as np
 
 from imgsub.cuts.network import Doubles
+from imgsub.submodular.arguments import NOTHING
 from imgsub.submodular.corral import Corral
-from imgsub.submodular.function import NOTHING, Minor, SetFunction
+from imgsub.submodular.function import Minor, SetFunction
 from imgsub.submodular.network import Indices
 from imgsub.submodular.polytope import check_base, vertex
 
 #: A base, then an order and its greedy vertex.
 Iterates = Iterator[tuple[Doubles, Indices, Doubles]]
 EXACT = 1e-13
+#: A gap this small, beside the gains, is put down to rounding.
+ROUNDING = 1e-11
 _IDLE_STEPS = 30
 
 
@@ -50,6 +53,13 @@ class Search:
             if self.gaps[-1] <= tol * abs(self.least):
                 return True
         return False
+
+    def is_done(self, F: SetFunction, tol: float) -> bool:
+        """Whether the gap is within `tol` of the minimum's size, or no more than rounding."""
+        gap = self.gaps[-1]
+        return bool(
+            gap <= max(tol * abs(self.least), ROUNDING * self.size) or gap <= F.n * F._noise
+        )
 
 
 def minimum_norm_point(F: SetFunction) -> Iterates:
@@ -96,7 +106,8 @@ def conditional_gradient(F: SetFunction) -> Iterates:
         order, corner = vertex(F, base)
         yield base, order, corner
         move = corner - base
-        base = base + move * np.clip(-(base * move).sum() / (np.square(move).sum() or 1), 0, 1)
+        length = _length(move) or 1
+        base = base + move * np.clip(-(base * (move / length)).sum() / length, 0, 1)
 
 
 def subgradient(F: SetFunction) -> Iterates:

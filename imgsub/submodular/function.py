@@ -3,49 +3,16 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from imgsub.cuts.edges import Mask
 from imgsub.cuts.network import Doubles
-from imgsub.runtime.checks import finite_floats, non_negative, whole_number
+from imgsub.runtime.checks import non_negative
+from imgsub.submodular.arguments import NOTHING, elements, mask_of, vector
 from imgsub.submodular.network import Indices, Network, joined
-
-NOTHING: Indices = np.zeros(0, np.intp)
-
-
-def vector(name: str, value: ArrayLike, n: int | None = None, *, signed: bool = True) -> Doubles:
-    """A float64 copy of a finite vector. If `n` is given, a scalar stands for n equal values."""
-    array = finite_floats(name, value).astype(float)
-    if n is not None and not array.ndim:
-        array = np.full(n, array)
-    if array.ndim != 1 or n not in (None, len(array)):
-        wanted = "a vector" if n is None else f"a scalar or {n} numbers"
-        raise ValueError(f"{name} must be {wanted}, but its shape is {array.shape}")
-    if not signed and array.min(initial=0) < 0:
-        raise ValueError(f"{name} must not be negative, but holds {array.min()}")
-    return array
-
-
-def elements(name: str, value: ArrayLike, n: int) -> Indices:
-    """The members of a set that is given as a boolean mask or as distinct indices."""
-    array = np.asarray(value)
-    if array.dtype == bool and array.shape == (n,):
-        return np.flatnonzero(array)
-    if array.ndim == 1 and (array.dtype.kind in "iu" or not array.size):
-        members = array.astype(np.intp)
-        if ((members >= 0) & (members < n)).all() and len(np.unique(members)) == len(members):
-            return members
-    raise ValueError(f"{name} must be {n} booleans or distinct indices below {n}, not {array!r}")
-
-
-def mask_of(members: ArrayLike, n: int) -> Mask:
-    """The boolean form of a list of elements."""
-    mask = np.zeros(n, bool)
-    mask[np.asarray(members, np.intp)] = True
-    return mask
 
 
 @dataclass(frozen=True)
@@ -59,7 +26,8 @@ class Growth:
 class SetFunction:
     """A function of the subsets of ``range(n)``. Call it with a boolean mask or with indices.
 
-    ``F + G`` and ``c * F``, for c ≥ 0, are set functions too. Subclasses define `_gains`.
+    ``F + G``, ``F - Modular(…)`` and ``c * F``, for c ≥ 0, are set functions too. Subclasses
+    define `_gains`.
     """
 
     n: int
@@ -68,6 +36,10 @@ class SetFunction:
     #: True if F is non-decreasing by construction; False says nothing.
     monotone = False
     __array_ufunc__ = None  # lets a NumPy scalar multiply from the left
+    _precision = 1e-14
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} on {self.n} elements>"
 
     def __call__(self, subset: ArrayLike) -> float:
         return self._value(elements("subset", subset, self.n))
@@ -91,6 +63,11 @@ class SetFunction:
     def __radd__(self, other: Any) -> "SetFunction":
         return self if np.isscalar(other) and other == 0 else self + other  # `sum` starts at 0
 
+    def __sub__(self, other: "Modular") -> "SetFunction":
+        if not isinstance(other, Modular):
+            raise ValueError(f"subtracting keeps F submodular only for a Modular, not {other!r}")
+        return self + Modular(-other.weights)
+
     def __mul__(self, factor: float) -> "SetFunction":
         return Sum([(non_negative("a set function's factor", factor), self)])
 
@@ -100,9 +77,6 @@ class SetFunction:
         """The gains of ``order[start:]``, where `order` lists any number of distinct elements."""
         raise NotImplementedError
 
-    def _gain(self, members: Indices, element: int) -> float:
-        return float(self._gains(np.append(members, element), len(members))[0])
-
     def _value(self, members: Indices) -> float:
         return self.offset + math.fsum(self._gains(members, 0))
 
@@ -111,9 +85,27 @@ class SetFunction:
 
         def gains(candidates: Indices) -> Doubles:
             inside = np.array(members, np.intp)
-            return np.array([self._gain(inside, element) for element in candidates], float)
+            chains = (np.append(inside, element) for element in candidates)
+            return np.array([self._gains(chain, len(inside))[0] for chain in chains], float)
 
         return Growth(gains, members.append)
+
+    def _shrinkage(self) -> Growth:
+        """The growth of the set of elements that are taken out of the whole set."""
+        inside = np.ones(self.n, bool)
+
+        def gains(candidates: Indices) -> Doubles:
+            members = np.flatnonzero(inside)
+            chains = (np.append(members[members != one], one) for one in candidates)
+            return -np.array([self._gains(chain, len(chain) - 1)[0] for chain in chains], float)
+
+        return Growth(gains, lambda element: inside.put(element, False))
+
+    @cached_property
+    def _noise(self) -> float:
+        """How far rounding may move a gain, however small the gain is."""
+        size = abs(self.offset) + np.abs(self._gains(np.arange(self.n), 0)).sum()
+        return float(self._precision * size)
 
     def _network(self) -> Network | None:
         """F as a cut, if it is one."""
@@ -135,33 +127,6 @@ def set_function(value: object) -> SetFunction:
     return value
 
 
-class Oracle(SetFunction):
-    """Any ``function(mask) -> float`` of a boolean vector of length `n`, which it may change.
-
-    >>> Oracle(lambda mask: 1 + mask.sum() ** 0.5, 5)([0, 1, 2, 4])
-    3.0
-    """
-
-    def __init__(self, function: Callable[[Mask], float], n: int) -> None:
-        self._function, self.n = function, whole_number("n", n, 0)
-        self.offset = self._value(NOTHING)
-
-    def _value(self, members: Indices) -> float:
-        try:
-            value = float(self._function(mask_of(members, self.n)))
-        except Exception as error:
-            message = f"the oracle failed on the set {np.sort(members)}, with {error!r}"
-            raise ValueError(f"{message}; it must return a number for every mask") from error
-        if not math.isfinite(value):
-            message = f"the oracle returned {'NaN' if math.isnan(value) else value}"
-            raise ValueError(f"{message} for the set {np.sort(members)}; values must be finite")
-        return value
-
-    def _gains(self, order: Indices, start: int) -> Doubles:
-        sizes = range(start, len(order) + 1)
-        return np.diff([self._value(order[:size]) if size else self.offset for size in sizes])
-
-
 class Modular(SetFunction):
     """``Σ weights[A]``, for weights of any sign."""
 
@@ -174,6 +139,9 @@ class Modular(SetFunction):
 
     def _growth(self) -> Growth:
         return Growth(self.weights.take, lambda _: None)
+
+    def _shrinkage(self) -> Growth:
+        return Modular(-self.weights)._growth()
 
     def _network(self) -> Network:
         return Network(self.n, self.weights, NOTHING, NOTHING, np.zeros(0))
@@ -209,10 +177,15 @@ class Sum(SetFunction):
         return math.fsum([*values, *self.unary[members]])
 
     def _growth(self) -> Growth:
-        parts = [(factor, term._growth()) for factor, term in self.terms]
-        return Growth(
-            lambda those: sum((c * part.gains(those) for c, part in parts), self.unary[those]),
-            lambda element: [part.add(element) for _, part in parts],
+        return _added(self.unary, [(factor, term._growth()) for factor, term in self.terms])
+
+    def _shrinkage(self) -> Growth:
+        return _added(-self.unary, [(factor, term._shrinkage()) for factor, term in self.terms])
+
+    @cached_property
+    def _noise(self) -> float:
+        return sum(
+            (factor * term._noise for factor, term in self.terms), Modular(self.unary)._noise
         )
 
     def _network(self) -> Network | None:
@@ -227,6 +200,13 @@ class Sum(SetFunction):
             return super()._levels(costs, slopes)
         factor, term = self.terms[0]
         return term._levels((costs + self.unary) / factor, slopes / factor)
+
+
+def _added(unary: Doubles, parts: list[tuple[float, Growth]]) -> Growth:
+    return Growth(
+        lambda those: sum((factor * part.gains(those) for factor, part in parts), unary[those]),
+        lambda element: [part.add(element) for _, part in parts],
+    )
 
 
 class Minor(SetFunction):
@@ -244,10 +224,21 @@ class Minor(SetFunction):
         return self._whole._gains(chain, len(self._given) + start)
 
     def _growth(self) -> Growth:
-        growth, kept = self._whole._growth(), self._kept
-        for element in self._given:
+        return self._continued(self._whole._growth(), self._given)
+
+    def _shrinkage(self) -> Growth:
+        outside = ~mask_of(np.r_[self._kept, self._given], self._whole.n)
+        return self._continued(self._whole._shrinkage(), np.flatnonzero(outside))
+
+    def _continued(self, growth: Growth, first: Indices) -> Growth:
+        kept = self._kept
+        for element in first:
             growth.add(element)
         return Growth(lambda those: growth.gains(kept[those]), lambda one: growth.add(kept[one]))
+
+    @cached_property
+    def _noise(self) -> float:
+        return self._whole._noise
 
     def _network(self) -> Network | None:
         network = self._whole._network()

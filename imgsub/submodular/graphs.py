@@ -1,6 +1,6 @@
 """Set functions of graphs: cuts, flows and forests."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,24 +10,9 @@ from imgsub.cuts.network import Doubles
 from imgsub.runtime.checks import non_negative, whole_number
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.simd import at, choose
-from imgsub.submodular.function import NOTHING, Growth, SetFunction, elements, vector
+from imgsub.submodular.arguments import NOTHING, elements, mask_of, sparse_rows
+from imgsub.submodular.function import Growth, SetFunction
 from imgsub.submodular.network import Indices, Network
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-
-def sparse_rows(name: str, matrix: Any) -> "csr_array":
-    """A float64 copy of a sparse or dense matrix, whose entries are finite and not negative."""
-    from scipy.sparse import csr_array  # slow to import
-
-    if np.ndim(matrix) != 2:
-        raise ValueError(f"{name} must be a matrix, but its shape is {np.shape(matrix)}")
-    rows = csr_array(matrix, dtype=float, copy=True)
-    vector(name, rows.data, signed=False)
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
-    return rows
 
 
 def _arcs(name: str, matrix: Any) -> tuple[int, Indices, Indices, Doubles]:
@@ -57,6 +42,11 @@ class Cut(SetFunction):
         _cut_gains(self._starts, self._graph.heads, self._graph.weights, order, ranks, gains)
         return gains[order[start:]]
 
+    def _value(self, members: Indices) -> float:
+        # In a sum of gains, heavy arcs within the set would cancel, and take digits with them.
+        inside, graph = mask_of(members, self.n), self._graph
+        return float(graph.weights[inside[graph.tails] & ~inside[graph.heads]].sum())
+
     def _growth(self) -> Growth:
         matrix = self._graph.matrix().tocsr()
         gains, both = matrix.sum(axis=1), (matrix + matrix.T).tocsr()
@@ -66,6 +56,9 @@ class Cut(SetFunction):
             gains[both.indices[arcs]] -= both.data[arcs]
 
         return Growth(gains.take, add)
+
+    def _shrinkage(self) -> Growth:
+        return Cut(self._graph.matrix().T)._growth()
 
     def _network(self) -> Network:
         return self._graph
@@ -92,27 +85,30 @@ def _cut_gains(
 
 
 class _Hidden(SetFunction):
-    """The function of a network with hidden nodes. Each gain repairs the flow of the last."""
+    """The function of a network with hidden nodes."""
 
     def __init__(self, graph: Network) -> None:
         self._graph, self.n = graph, graph.n
 
-    def _values(self, order: Indices, start: int) -> list[float]:
-        """F of the first `start` elements, and of each longer beginning."""
-        unary = np.r_[np.full(self.n, np.inf), self._graph.unary[self.n :]]
-        unary[order[:start]] = -np.inf
-        flow = GraphFlow(unary, self._graph.matrix())
-        values = [flow.solve().energy]
-        for element in order[start:]:
-            unary[element] = -np.inf
-            values.append(flow.solve(unary).energy)
-        return values
-
     def _gains(self, order: Indices, start: int) -> Doubles:
-        return np.diff(self._values(order, start))
+        return self._graph.steps(order, start)[1:]
 
     def _value(self, members: Indices) -> float:
-        return self._values(members, len(members))[0]
+        return float(self._graph.steps(members, len(members))[0])
+
+    def _growth(self) -> Growth:
+        unary = np.r_[np.full(self.n, np.inf), self._graph.unary[self.n :]]
+        flow = GraphFlow(unary, self._graph.matrix())
+
+        def joined(element: int) -> float:
+            trial = unary.copy()
+            trial[element] = -np.inf
+            return flow.solve(trial).energy
+
+        return Growth(
+            lambda those: np.array([joined(one) for one in those]) - flow.solve(unary).energy,
+            lambda element: unary.put(element, -np.inf),
+        )
 
     def _network(self) -> Network:
         return self._graph
@@ -179,10 +175,20 @@ class GraphicRank(SetFunction):
         nodes, numbers = np.unique(pairs, return_inverse=True)
         self.n, self._nodes, self._ends = len(pairs), len(nodes), numbers.reshape(-1, 2)
 
-    def _gains(self, order: Indices, start: int) -> Doubles:
+    def _join(self, order: Indices, parents: Indices, takes: bool) -> Doubles:
         gains = np.zeros(len(order))
-        _join_trees(self._ends[order], np.arange(self._nodes), gains)
-        return gains[start:]
+        _join_trees(self._ends[order], parents, takes, gains)
+        return gains
+
+    def _gains(self, order: Indices, start: int) -> Doubles:
+        return self._join(order, np.arange(self._nodes), True)[start:]
+
+    def _growth(self) -> Growth:
+        parents = np.arange(self._nodes)
+        return Growth(
+            lambda candidates: self._join(candidates, parents, False),
+            lambda element: self._join(np.array([element]), parents, True),
+        )
 
 
 @inline
@@ -194,7 +200,9 @@ def _root(parents: Indices, node: int) -> int:
 
 
 @jit
-def _join_trees(ends: Indices, parents: Indices, gains: Doubles) -> None:
+def _join_trees(ends: Indices, parents: Indices, takes: bool, gains: Doubles) -> None:
     for edge in range(len(ends)):
         first, second = _root(parents, ends[edge, 0]), _root(parents, ends[edge, 1])
-        parents[first], gains[edge] = second, first != second
+        gains[edge] = first != second
+        if takes:
+            parents[first] = second

@@ -1,5 +1,6 @@
 """Greedy maximisers of submodular functions, each with an upper bound on the optimum."""
 
+import heapq
 import math
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -9,14 +10,17 @@ import numpy as np
 from imgsub.cuts.edges import Mask
 from imgsub.cuts.network import Doubles
 from imgsub.runtime.checks import Seed, one_of, whole_number
-from imgsub.submodular.function import SetFunction, mask_of, set_function
+from imgsub.submodular.arguments import mask_of
+from imgsub.submodular.function import Growth, SetFunction, set_function
 from imgsub.submodular.network import Indices
-from imgsub.submodular.polytope import NotSubmodularError, slack
+from imgsub.submodular.polytope import NotSubmodularError, beyond_rounding
 
 Method = Literal["lazy", "stochastic"]
 # Stochastic greedy gives up this much of the guarantee 1 − 1/e, on average.
 _SHORTFALL = 0.01
 _SEARCH_SWEEPS = 100
+# A bound costs a pass over all elements, so a long greedy run takes only this many.
+_BOUNDS = 100
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,17 @@ def maximize(
     set_function(F)
     one_of("method", method, get_args(Method))
     random = np.random.default_rng(rng)
-    if size is None:
+    if size is None and F.monotone:
+        order = np.arange(F.n)
+        reach = F(order) - F.offset
+    elif size is None:
         order, reach = _local_search(F, _double_greedy(F, random))
     else:
         size = min(whole_number("size", size, 0), F.n)
         sample = math.ceil(-math.log(_SHORTFALL) * F.n / max(size, 1))
         order, reach = _greedy(F, size, F.n if method == "lazy" else sample, random)
     # `reach` bounds F of the best set joined with some of these, which may have lowered it.
-    everything, harm = np.ones(F.n, bool), 0.0
-    if not F.monotone:
-        harm = sum(max(-_flip(F, everything, element), 0) for element in order)
+    harm = 0.0 if F.monotone else _top_sum(F._shrinkage().gains(order), F.n)
     value = F(order)
     return Maximum(mask_of(order, F.n), order, value, max(F.offset + reach + harm, value))
 
@@ -65,41 +70,54 @@ def _greedy(
 ) -> tuple[Indices, float]:
     """Old gains bound new ones (Minoux, 1978), so only those above the best are measured again."""
     growth, left = F._growth(), np.arange(F.n)
-    bounds = growth.gains(left).astype(float)
-    picks: list[int] = []
-    total, reach, scale = 0.0, _top_sum(bounds, size), np.abs(bounds).max(initial=0)
+    bounds, is_lazy = growth.gains(left).astype(float), sample >= F.n
+    #: The number of picks at which each gain was measured.
+    ages, picks = [0] * F.n, list[int]()
+    total, reach, scale = 0.0, math.inf, np.abs(bounds).max(initial=0)
 
-    def refresh(batch: Indices) -> None:
+    def refreshed(batch: Indices) -> Doubles:
         gains = growth.gains(batch)
         rises = gains - bounds[batch]
-        if rises.max(initial=0) > slack(F, scale + abs(total)):
+        if beyond_rounding(F, rises.max(initial=0), scale + abs(total)):
             raise NotSubmodularError(
                 f"the gain of element {batch[rises.argmax()]} rose by {rises.max():.3g} "
                 f"as the set grew to {np.sort(picks)}"
             )
         bounds[batch] = gains
+        return gains
 
-    for _ in range(size):
-        stale = left if sample >= len(left) else random.choice(left, sample, replace=False)
-        best, gain, count = -1, -math.inf, 1
-        while len(stale):
-            # Doubling batches keep calls few, for at most twice the strictly lazy work.
-            cutoff = np.partition(bounds[stale], -count)[-count] if count < len(stale) else gain
-            batch = stale[bounds[stale] >= cutoff][:count]
-            if picks:
-                refresh(batch)
-            if bounds[top := batch[bounds[batch].argmax()]] > gain:
-                best, gain = top, bounds[top]
-            stale, count = stale[(bounds[stale] > gain) & ~mask_of(batch, F.n)[stale]], 2 * count
-        reach = min(reach, total + _top_sum(bounds[left], size))
-        if gain >= 0:
+    def best_of(queue: list[tuple[float, int]]) -> int:
+        # Doubling batches keep calls few, for at most twice the strictly lazy work.
+        count, age = 1, len(picks)
+        while ages[queue[0][1]] < age:
+            batch: list[int] = []
+            while queue and len(batch) < count and ages[queue[0][1]] < age:
+                batch.append(heapq.heappop(queue)[1])
+            for gain, element in zip(refreshed(np.array(batch)).tolist(), batch, strict=True):
+                ages[element] = age
+                heapq.heappush(queue, (-gain, element))
+            count *= 2
+        return heapq.heappop(queue)[1]
+
+    def queue_of(elements: Indices) -> list[tuple[float, int]]:
+        return sorted(zip((-bounds[elements]).tolist(), elements.tolist(), strict=True))
+
+    queue, places = queue_of(left) if is_lazy else [], np.arange(F.n)
+    for turn in range(size):
+        if not is_lazy:
+            queue = queue_of(random.choice(left, min(sample, len(left)), replace=False))
+        best = best_of(queue)
+        if turn % (size // _BOUNDS + 1) == 0:
+            reach = min(reach, total + _top_sum(bounds[left], size))
+        if bounds[best] >= 0:
             growth.add(best)
             picks.append(best)
-            total, left = total + gain, left[left != best]
-        elif sample >= len(left):
+            total += bounds[best]
+            left[places[best]], places[left[-1]] = left[-1], places[best]
+            left = left[:-1]
+        elif is_lazy:
             break
-    refresh(left)  # tightens the bound
-    return np.array(picks, np.intp), float(min(reach, total + _top_sum(bounds[left], size)))
+    return np.array(picks, np.intp), float(min(reach, total + _top_sum(refreshed(left), size)))
 
 
 def _top_sum(gains: Doubles, count: int) -> float:
@@ -108,34 +126,47 @@ def _top_sum(gains: Doubles, count: int) -> float:
     return float(-np.minimum(largest, 0).sum())
 
 
-def _flip(F: SetFunction, subset: Mask, element: int) -> float:
-    """What the element adds to the other members of the set."""
-    members = np.flatnonzero(subset)
-    return F._gain(members[members != element], element)
+def _gain(growth: Growth, element: int) -> float:
+    return float(growth.gains(np.array([element]))[0])
 
 
 def _double_greedy(F: SetFunction, random: np.random.Generator) -> Mask:
     """Each element joins a growing set or leaves a shrinking one, with odds as their gains."""
-    growth, upper = F._growth(), np.ones(F.n, bool)
-    for element in range(0 if F.monotone else F.n):
-        joining = max(growth.gains(np.array([element]))[0], 0)
-        leaving = max(-_flip(F, upper, element), 0)
-        upper[element] = random.random() * (joining + leaving) <= joining
-        if upper[element]:
-            growth.add(element)
-    return upper
+    lower, upper, subset = F._growth(), F._shrinkage(), np.zeros(F.n, bool)
+    scale = np.abs(lower.gains(np.arange(F.n))).sum()
+    for element, draw in enumerate(random.random(F.n)):
+        joining, leaving = _gain(lower, element), _gain(upper, element)
+        if beyond_rounding(F, -joining - leaving, scale):
+            raise NotSubmodularError(
+                f"element {element} adds {joining:g} to the set {np.flatnonzero(subset)}, "
+                f"but {-leaving:g} once that also holds all later elements"
+            )
+        joining, leaving = max(joining, 0), max(leaving, 0)
+        subset[element] = draw * (joining + leaving) <= joining
+        (lower if subset[element] else upper).add(element)
+    return subset
 
 
 def _local_search(F: SetFunction, subset: Mask) -> tuple[Indices, float]:
-    """Flip single elements while that helps."""
-    gains, least = np.zeros(F.n), 1e-12 * abs(F(subset))
-    for sweep in range(0 if F.monotone else _SEARCH_SWEEPS, 0, -1):
-        before = subset.copy()
-        for element in range(F.n):
-            gains[element] = _flip(F, subset, element)
-            # The last sweep changes nothing, so that its gains belong to the final set.
-            if sweep > 1 and abs(gains[element]) > least:
-                subset[element] = gains[element] > 0
+    """Drop single elements and add others, in turn, while that helps."""
+    least = 1e-12 * abs(F(subset) - F.offset)
+    for _ in range(_SEARCH_SWEEPS):
+        before = subset
+        subset = ~_extended(F._shrinkage(), ~subset, least)
+        subset = _extended(growth := F._growth(), subset, least)
         if (subset == before).all():
             break
-    return np.flatnonzero(subset), F(subset) - F.offset + _top_sum(gains[~subset], F.n)
+    reach = F(subset) - F.offset + _top_sum(growth.gains(np.flatnonzero(~subset)), F.n)
+    return np.flatnonzero(subset), reach
+
+
+def _extended(growth: Growth, subset: Mask, least: float) -> Mask:
+    """The set with every element that gains more than `least` when its turn comes."""
+    for element in np.flatnonzero(subset).tolist():
+        growth.add(element)
+    others, subset = np.flatnonzero(~subset), subset.copy()
+    for element in others[growth.gains(others) > least].tolist():
+        if _gain(growth, element) > least:
+            growth.add(element)
+            subset[element] = True
+    return subset

@@ -13,13 +13,14 @@ from imgsub.cuts.edges import Mask
 from imgsub.cuts.network import Doubles
 from imgsub.runtime.checks import non_negative, one_of, warn_unconverged, whole_number
 from imgsub.submodular import descent
-from imgsub.submodular.function import Minor, SetFunction, Sum, mask_of, set_function
-from imgsub.submodular.polytope import check_base, vertex
+from imgsub.submodular.arguments import NOTHING, mask_of
+from imgsub.submodular.function import Minor, SetFunction, Sum, set_function
+from imgsub.submodular.polytope import check_backwards, vertex
 from imgsub.submodular.separable import levels, parametric_minimize
 
 Method = Literal["auto", "min-norm-point", "conditional-gradient", "subgradient", "decomposition"]
-# A gap this small, beside the gains, is put down to rounding.
-_ROUNDING = 1e-11
+# Decomposition beats the minimum-norm point on large sums of a few terms with quick proxes.
+_LARGE, _FEW_TERMS, _TRIAL_STEPS = 1000, 8, 1000
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def minimize(
 ) -> Minimum:
     """The set of least F. By default it is exact: a cut if F is one, else the minimum-norm point.
 
+    On large sums of simple terms, the default first tries to close the gap by decomposition.
     The other methods stop at ``gap ≤ tol × |value − F(∅)|``, by default 1e-6, or warn after
     `max_iter` iterations, by default 10,000. Evidence against submodularity raises
     `NotSubmodularError`.
@@ -79,20 +81,28 @@ def minimize(
     if method == "auto" and (network := F._network()):
         subset = graph_cut(network.unary, network.matrix()).mask[: F.n]
         return Minimum(subset, F(subset), 0.0, 1, True, [0.0], F, None)
-    if is_exact:
-        search = descent.exact_search(F, tol, limit)
-    else:
-        search = descent.Search(np.zeros(F.n))
+    search = descent.Search(np.zeros(F.n))
+    if not is_exact:
         search.run(F, _ITERATIONS[method](F), max(tol, descent.EXACT), limit or 10_000)
-    # The search may have ended before any order could contradict its base.
-    backwards, corner = vertex(F, -search.base)
-    size = max(search.size, np.abs(corner).sum())
-    check_base(F, search.base, backwards, corner[backwards], size)
-    gaps, subset = search.gaps, mask_of(search.members, F.n)
-    noise = _ROUNDING * search.size + descent.EXACT * abs(F.offset)
-    if not (converged := gaps[-1] <= max(tol * abs(search.least), noise)):
-        warn_unconverged("minimize", len(gaps), gaps[-1] / (abs(search.least) or 1), tol)
-    return Minimum(subset, F(subset), gaps[-1], len(gaps), bool(converged), gaps, F, search.base)
+    elif method == "auto" and _decomposes(F):
+        search.run(F, _decomposition(F), max(tol, descent.EXACT), limit or _TRIAL_STEPS)
+    if not search.gaps or (is_exact and not limit and not search.is_done(F, tol)):
+        search = descent.exact_search(F, tol, limit)
+    check_backwards(F, search.base, search.size)
+    gaps, members = search.gaps, search.members
+    if (value := F(members)) >= F.offset:  # only rounding preferred it
+        members, value = NOTHING, F.offset
+    if not (converged := search.is_done(F, tol)):
+        warn_unconverged("minimize", len(gaps), gaps[-1] / (F.offset - value or search.size), tol)
+    subset = mask_of(members, F.n)
+    return Minimum(subset, value, gaps[-1], len(gaps), converged, gaps, F, search.base)
+
+
+def _decomposes(F: SetFunction) -> bool:
+    if F.n < _LARGE or len(terms := Sum([(1, F)]).terms) > _FEW_TERMS:
+        return False
+    ones = np.ones((1, F.n))
+    return all(term._network() or term._levels(ones, ones) is not None for _, term in terms)
 
 
 def _decomposition(F: SetFunction) -> descent.Iterates:
@@ -136,5 +146,5 @@ def minimize_with_size(F: SetFunction, size: int, *, at_most: bool = False) -> M
         order = order[: np.append(0, F._gains(order, 0).cumsum()).argmin()]
     value = F(order)
     gap = max(value - F.offset - float(lowest.sum()), 0.0)
-    is_best = bool(gap <= _ROUNDING * (np.abs(base).sum() + abs(value)))
+    is_best = bool(gap <= descent.ROUNDING * (np.abs(base).sum() + abs(value)))
     return Minimum(mask_of(order, F.n), value, gap, 1, is_best, [gap], F, base)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.chains import tv_chain
-from imgsub.cuts import parametric_graph_cut
+from imgsub.cuts import graph_cut, parametric_graph_cut
+from imgsub.cuts.flow import deciding_cost
 from imgsub.cuts.network import Doubles
 
 if TYPE_CHECKING:
@@ -37,20 +38,45 @@ class Network:
 
     def minor(self, kept: Indices, given: Indices) -> "Network":
         """The network of `kept`, with `given` in the set and the other elements outside it."""
+        nodes, stages = np.r_[kept, self.n : len(self.unary)], np.full(len(self.unary), 2)
+        stages[given], stages[nodes] = 0, 1
+        return self._part(len(kept), nodes, stages)
+
+    def _part(self, n: int, nodes: Indices, stages: Indices) -> "Network":
+        """The network of `nodes`. Each sees earlier stages in the set, and later ones outside."""
         size = len(self.unary)
-        nodes = np.r_[kept, self.n : size]
-        number, inside = np.full(size, -1), np.zeros(size, bool)
-        number[nodes], inside[given] = np.arange(len(nodes)), True
+        number = np.full(size, -1)
+        number[nodes] = np.arange(len(nodes))
         tails, heads = number[self.tails], number[self.heads]
         # No cut pays this much, and parametric cuts need finite costs.
-        enough = 1 + 2 * (np.abs(self.unary).sum() + self.weights[self.weights < np.inf].sum())
-        weights, unary = np.minimum(self.weights, enough), self.unary[nodes]
-        leaving = (tails >= 0) & (heads < 0) & ~inside[self.heads]
-        entering = (heads >= 0) & inside[self.tails]
-        np.add.at(unary, tails[leaving], weights[leaving])
-        np.subtract.at(unary, heads[entering], weights[entering])
-        stays = (tails >= 0) & (heads >= 0)
-        return Network(len(kept), unary, tails[stays], heads[stays], self.weights[stays])
+        enough = deciding_cost(np.abs(self.unary).sum() + self.weights[self.weights < np.inf].sum())
+        delays = stages[self.heads] - stages[self.tails]
+        paid = np.minimum(self.weights, enough) * (delays > 0)
+        unary = (
+            self.unary + np.bincount(self.tails, paid, size) - np.bincount(self.heads, paid, size)
+        )
+        stays = (delays == 0) & (tails >= 0) & (heads >= 0)
+        return Network(n, unary[nodes], tails[stays], heads[stays], self.weights[stays])
+
+    def steps(self, order: Indices, start: int) -> Doubles:
+        """The cut of ``order[:start]``, and then the gain of each further element.
+
+        The best hidden set only grows, so one cut halves the time in which each node may join it.
+        """
+        never = len(order) - start + 1
+        first, last = np.full((2, len(self.unary)), never)
+        first[self.n :] = 0
+        first[order] = last[order] = (np.arange(len(order)) + 1 - start).clip(0)
+        while len(nodes := np.flatnonzero(first < last)):
+            middle = (first + last) // 2
+            part = self._part(0, nodes, 2 * middle + (first < last))
+            is_early = graph_cut(part.unary, part.matrix()).mask
+            early, late = nodes[is_early], nodes[~is_early]
+            last[early], first[late] = middle[early], middle[late] + 1
+        opened, closed = first[self.tails], first[self.heads]
+        paid = np.where(opened < closed, self.weights, 0)
+        times, changes = np.r_[first, opened, closed], np.r_[self.unary, paid, -paid]
+        return np.bincount(times, changes, never)[:never].astype(float)
 
     def levels(self, costs: Doubles, slopes: Doubles) -> Any:
         """`SetFunction._levels`, by a chain's prox or else one parametric cut for all rows."""

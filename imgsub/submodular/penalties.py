@@ -9,7 +9,7 @@ from imgsub.cuts.network import Doubles
 from imgsub.prox.penalty import RowNorm, RowPenalty, dual_norm_by_prox, unit_vectors
 from imgsub.runtime.checks import Floats
 from imgsub.submodular.function import SetFunction, set_function
-from imgsub.submodular.polytope import lovasz, slack
+from imgsub.submodular.polytope import beyond_rounding, lovasz
 from imgsub.submodular.separable import levels
 
 if TYPE_CHECKING:
@@ -21,8 +21,6 @@ class _Extension(RowPenalty):
 
     def __init__(self, F: SetFunction) -> None:
         self._function = set_function(F)
-        self._singles = F._growth().gains(np.arange(F.n))
-        self._slack = slack(F, np.abs(self._singles).max(initial=0))
 
     def _work(self, length: int) -> int:
         if length != self._function.n:
@@ -51,7 +49,8 @@ class ShapingPenalty(_Extension):
 
     def __init__(self, F: SetFunction) -> None:
         super().__init__(F)
-        if abs(whole := F(np.arange(F.n)) - F.offset) > self._slack:
+        gains = F.gains(np.arange(F.n))
+        if beyond_rounding(F, abs(whole := gains.sum()), np.abs(gains).max(initial=0)):
             raise ValueError(
                 f"F must be symmetric, but the whole set is worth {whole:g} more than ∅; "
                 "for a non-decreasing F, use LovaszNorm"
@@ -71,14 +70,15 @@ class LovaszNorm(_Extension, RowNorm):
 
     def __init__(self, F: SetFunction) -> None:
         super().__init__(F)
+        singles = F._growth().gains(np.arange(F.n))
         # A submodular function's gains are least when the element comes last.
-        for element in range(0 if F.monotone else F.n):
-            if (gain := F._gain(np.delete(np.arange(F.n), element), element)) < -self._slack:
-                raise ValueError(
-                    f"F must be non-decreasing, but element {element} can add {gain:g}; "
-                    "for a symmetric F, use ShapingPenalty"
-                )
-        self._prices = np.where(self._singles > 0, self._singles, np.inf)
+        lasts = singles if F.monotone else -F._shrinkage().gains(np.arange(F.n))
+        if beyond_rounding(F, -lasts.min(initial=0), np.abs(singles).max(initial=0)):
+            raise ValueError(
+                f"F must be non-decreasing, but element {lasts.argmin()} can add {lasts.min():g}; "
+                "for a symmetric F, use ShapingPenalty"
+            )
+        self._prices = np.where(singles > 0, singles, np.inf)
 
     def dual_norm(self, z: ArrayLike) -> Any:
         """The exact dual norm, from a few proxes."""
@@ -103,7 +103,7 @@ class L2Relaxation(LovaszNorm):
 
     It favours the same supports as `LovaszNorm`, without drawing magnitudes together (Obozinski
     and Bach, 2012). Disjoint groups give the group lasso. It works on squares, so magnitudes
-    below about 1e-7 of the largest are lost in rounding.
+    below about 1e-7 of the largest may be lost in rounding.
 
     >>> from imgsub.submodular import SetCover
     >>> L2Relaxation(SetCover([[1], [1]])).prox([3, -4], 1)

@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from imgsub.cuts.network import Doubles
 from imgsub.runtime.checks import Seed, whole_number
-from imgsub.submodular.function import SetFunction, set_function, vector
+from imgsub.submodular.arguments import vector
+from imgsub.submodular.function import SetFunction, set_function
 from imgsub.submodular.network import Indices
 
 
@@ -16,9 +17,9 @@ class NotSubmodularError(ValueError):
         return f"F is not submodular: {self.args[0]}"
 
 
-def slack(F: SetFunction, size: float) -> float:
-    """How far sums of this size may be off. It allows for an oracle that works in float32."""
-    return 1e-6 * size + 1e-14 * F.n * abs(F.offset)
+def beyond_rounding(F: SetFunction, excess: float, size: float) -> bool:
+    """Whether sums of gains of this size really differ. It allows for oracles in float32."""
+    return bool(excess > 1e-6 * size and excess > F.n * F._noise)
 
 
 def vertex(F: SetFunction, costs: Doubles) -> tuple[Indices, Doubles]:
@@ -48,11 +49,17 @@ def lovasz(F: SetFunction, x: ArrayLike) -> float:
 def check_base(F: SetFunction, base: Doubles, order: Indices, gains: Doubles, size: float) -> None:
     """Raise if a mean of greedy vertices exceeds F on a beginning of `order`."""
     excess = np.cumsum(base[order] - gains)
-    if excess.max(initial=0) > slack(F, size):
+    if beyond_rounding(F, excess.max(initial=0), size):
         members = np.sort(order[: excess.argmax() + 1])
         raise NotSubmodularError(
             f"the set {members} is worth {excess.max():.3g} less than its elements gain elsewhere"
         )
+
+
+def check_backwards(F: SetFunction, base: Doubles, size: float = 0.0) -> None:
+    """Try the order that a search never takes: it may end before any other contradicts its base."""
+    order, corner = vertex(F, -base)
+    check_base(F, base, order, corner[order], max(size, np.abs(corner).sum()))
 
 
 def check_submodular(F: SetFunction, *, trials: int = 200, rng: Seed = 0) -> None:
@@ -66,7 +73,7 @@ def check_submodular(F: SetFunction, *, trials: int = 200, rng: Seed = 0) -> Non
         order = random.permutation(F.n)
         before, after = F._gains(order, 0)[:-1], F._gains(np.roll(order, 1), 0)[1:]
         rank = int(np.argmax(after - before))
-        if after[rank] - before[rank] > slack(F, np.abs(before).sum() + np.abs(after).sum()):
+        if beyond_rounding(F, after[rank] - before[rank], np.abs([before, after]).sum()):
             raise NotSubmodularError(
                 f"element {order[rank]} adds {before[rank]:g} to the set {np.sort(order[:rank])}, "
                 f"but {after[rank]:g} once that also holds {order[-1]}"

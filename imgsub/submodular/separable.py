@@ -5,8 +5,10 @@ from numpy.typing import ArrayLike
 
 from imgsub.cuts import ParametricCut
 from imgsub.cuts.network import Doubles
+from imgsub.submodular.arguments import NOTHING, vector
 from imgsub.submodular.descent import EXACT, exact_search
-from imgsub.submodular.function import NOTHING, Minor, Modular, SetFunction, set_function, vector
+from imgsub.submodular.function import Minor, Modular, SetFunction, set_function
+from imgsub.submodular.polytope import check_backwards
 
 
 def parametric_minimize(F: SetFunction, slopes: ArrayLike = 1.0) -> ParametricCut:
@@ -51,4 +53,5 @@ def _divide(F: SetFunction, slopes: Doubles) -> Doubles:
             if search.least < -EXACT * np.abs(gains).sum() and len(search.members) < part.n:
                 above = kept[search.members]
                 parts += [(above, given), (np.delete(kept, search.members), np.r_[given, above])]
+    check_backwards(F, -slopes * found)
     return found

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from imgsub import chains, cuts, prox
 from imgsub import submodular as sub
 from imgsub.runtime.checks import ConvergenceWarning
+from imgsub.sparse import Factor, factorise
 
 quick = settings(max_examples=4, deadline=None, derandomize=True)
 seeds = st.integers(0, 2**32)
@@ -130,6 +131,11 @@ def test_functions_match_their_definitions(kind, seed, n):
     for size, gain in enumerate(np.diff(values)):
         assert growth.gains(order[size:])[0] == pytest.approx(gain, abs=1e-9)
         growth.add(order[size])
+    shrinkage = F._shrinkage()
+    for size in range(n, 0, -1):
+        losses = [F(np.delete(order[:size], rank)) - values[size] for rank in range(size)]
+        assert shrinkage.gains(order[:size]) == pytest.approx(losses, abs=1e-9)
+        shrinkage.add(order[size - 1])
     sub.check_submodular(F, trials=3)
 
 
@@ -165,6 +171,67 @@ def test_every_method_agrees_with_brute_force(method, n, seed):
         result = sub.minimize(F, method=method, max_iter=300)
     assert result.value == values.min()
     assert_certified(result, values, exact=method in METHODS[:2])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_every_method_works_at_any_scale(method, scale):
+    rng = np.random.default_rng(0)
+    F = sub.Cut(graph(rng, 9)) + sub.Concave(np.sqrt, 9) - sub.Modular(4 * rng.normal(size=9))
+    result = sub.minimize(scale * F, method=method, tol=1e-3)
+    assert result.converged
+    assert result.value / scale == pytest.approx(tabulate(F, 9).min())
+
+
+@pytest.mark.parametrize("n", [0, 1])
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_elements_and_one(kind, n):
+    F = example(kind, np.random.default_rng(0), 3)[0].restrict(np.arange(n))
+    values = tabulate(F, n)
+    for method in METHODS:
+        assert sub.minimize(F, method=method).value == pytest.approx(values.min())
+    assert sub.maximize(F).value == sub.maximize(F, 5).value == pytest.approx(values.max())
+    assert sub.minimize_with_size(F, n).value == pytest.approx(values[-1])
+
+
+def test_large_sums_of_simple_terms_are_decomposed_and_still_exact():
+    rng, n = np.random.default_rng(0), 1200
+    links = sparse.diags_array([0.3, 0.3], offsets=[-1, 1], shape=(n, n))
+    regions = sub.Concave(np.sqrt, n, weights=rng.random(n), regions=rng.integers(40, size=n))
+    F = sub.Cut(links) + 3 * regions + sub.Modular(rng.normal(size=n))
+    fast, slow = sub.minimize(F), sub.minimize(F, method="min-norm-point")
+    assert fast.value == pytest.approx(slow.value, rel=1e-12)
+    assert fast.gap < 1e-9
+    assert fast.n_iter < slow.n_iter
+
+
+def test_heavy_arcs_leave_the_value_exact():
+    F = sub.Cut([[0, 1e18, 0.25], [1e18, 0, 0], [0, 0, 0]]) + sub.Modular([-1, -1, 5])
+    assert sub.minimize(F).value == -1.75
+
+
+def test_rounding_is_not_taken_for_a_violation():
+    unary = np.random.default_rng(0).normal(size=8)
+    single = sub.Oracle(lambda mask: np.float32(1000 + mask @ unary), 8)
+    shifted = sub.Oracle(lambda mask: 1e12 * mask[0] + mask @ unary, 8).contract([0])
+    for F in single, shifted:
+        sub.check_submodular(F, trials=5)
+        assert sub.parametric_minimize(F).lower == pytest.approx(-unary[-F.n :], abs=1e-3)
+
+
+def test_an_interrupt_passes_through_an_oracle():
+    def function(mask):
+        if mask.sum() == 2:
+            raise KeyboardInterrupt
+        return 0
+
+    with pytest.raises(KeyboardInterrupt):
+        sub.minimize(sub.Oracle(function, 3))
+
+
+def test_categories_may_be_text_or_large_integers():
+    for samples in [["a"], ["b"]], [[2**60], [2**60 + 1]]:
+        assert sub.Entropy(samples)({0}) == pytest.approx(np.log(2))
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
@@ -208,6 +275,11 @@ def test_oracles_keep_their_constant_and_may_change_the_mask():
         (lambda: sub.minimize(len), "use Oracle"),
         (lambda: sub.minimize(sub.Oracle(lambda m: m.sum() ** 2, 4)), "not submodular"),
         (lambda: sub.maximize(sub.Oracle(lambda m: m.sum() ** 2, 4), 2), "not submodular"),
+        (lambda: sub.maximize(sub.Oracle(lambda m: m.sum() ** 2, 4)), "not submodular"),
+        (lambda: sub.parametric_minimize(sub.Oracle(lambda m: m.sum() ** 2, 4)), "not submodular"),
+        (lambda: sub.Modular([1]) - sub.Cut([[0]]), "only for a Modular"),
+        (lambda: sub.Concave(lambda t: float(t) ** 0.5, 4), "must map arrays"),
+        (lambda: sub.Cut([[0, 1j], [0, 0]]), "real numbers"),
         (lambda: sub.check_submodular(sub.Oracle(np.all, 6)), "not submodular"),
         (lambda: -1 * sub.Modular([1]), "factor"),
         (lambda: sub.Modular([1]) + sub.Modular([1, 2]), "same n"),
@@ -243,7 +315,9 @@ def test_greedy_solves_the_linear_programme_and_the_spanning_tree():
     assert tree @ lengths[lengths > 0] == pytest.approx(-minimum_spanning_tree(-lengths).sum())
 
 
-@pytest.mark.parametrize("kind", ["size", "regions", "cut", "cover", "information", "facility"])
+@pytest.mark.parametrize(
+    "kind", ["size", "regions", "cut", "cover", "information", "facility", "rank"]
+)
 @quick
 @given(seed=seeds, size=st.integers(0, 7))
 def test_chains_sizes_and_maxima_against_brute_force(kind, seed, size):
@@ -329,6 +403,47 @@ def test_the_l2_prox_is_optimal(kind, seed):
     dual = x - (shrunk := penalty.prox(x, 1))
     assert (subsets(6) @ dual**2 <= values - values[0] + 1e-9).all()
     assert dual @ shrunk == pytest.approx(penalty.value(shrunk), abs=1e-7 * np.abs(x).max())
+
+
+@settings(quick, max_examples=20)
+@given(seed=seeds, n=st.integers(1, 30))
+def test_weighted_regions_have_the_generic_levels(seed, n):
+    rng = np.random.default_rng(seed)
+    weights, regions, slopes = rng.integers(0, 4, n), rng.integers(0, 3, n), rng.integers(1, 3, n)
+    F = sub.Concave(lambda t: 3 + np.sqrt(t) - t / 3, n, weights=weights, regions=regions)
+    F += sub.Modular(rng.integers(-2, 3, n))
+    found, wanted = (sub.parametric_minimize(G, slopes).lower for G in (F, opaque(F)))
+    assert found == pytest.approx(wanted, abs=1e-9)
+
+
+def test_hidden_nodes_follow_a_long_order():
+    rng = np.random.default_rng(0)
+    F, order = sub.HiddenCut(graph(rng, 60) * (rng.random((60, 60)) < 0.2), 35), rng.permutation(35)
+    costs = np.r_[np.full(35, np.inf), np.zeros(25)]
+    for element, value in zip(order, F.gains(order).cumsum(), strict=True):
+        costs[element] = -np.inf
+        assert cuts.graph_cut(costs, F._network().matrix()).energy == value
+
+
+@pytest.mark.parametrize("side", ["codes", "atoms"])
+@pytest.mark.parametrize(("make", "F", "dedicated"), special_cases()[:4])
+def test_penalties_work_unchanged_in_dictionary_learning(make, F, dedicated, side):
+    X = np.random.default_rng(0).normal(size=(40, 7))
+    ours, theirs, plain = (
+        factorise(X, 7, n_steps=3, batch_size=20, **{side: Factor(penalty, 0.05)}).atoms
+        for penalty in (make(F), dedicated, None)
+    )
+    assert ours == pytest.approx(theirs, abs=1e-6)
+    assert np.abs(ours - plain).max() > 1e-2
+
+
+def test_an_oracle_gives_codes_and_atoms():
+    X = np.random.default_rng(0).normal(size=(6, 5)).astype("f4")
+    ours = sub.LovaszNorm(sub.Oracle(np.any, 3))
+    atoms = [
+        factorise(X, 3, codes=Factor(p, 0.5), n_steps=2).atoms for p in (ours, prox.GroupLinf())
+    ]
+    assert atoms[0] == pytest.approx(atoms[1], abs=1e-4)
 
 
 def test_a_long_generic_prox_is_exact():
