@@ -60,7 +60,6 @@ class Canvas(PictureWidget, Generic[Start]):
         # JupyterLab delivers messages on another thread than the one that runs the cells.
         self._lock = RLock()
         self._mask = np.zeros(self._shape, bool)
-        self._display(self._source)
         self.on_msg(self._receive)
 
     @property

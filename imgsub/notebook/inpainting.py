@@ -42,6 +42,8 @@ class InpaintCanvas(Canvas[Mask]):
         self._dictionary, self._result = dictionary, self._source.samples
         with self._showing_errors():
             self._move_to([Drawing(start)])
+        if self.error:
+            self._display(self._source)
 
     @property
     def result(self) -> NDArray[Any]:

@@ -41,6 +41,7 @@ class SegmentCanvas(Canvas[Corners]):
         if self._hidden.any():
             self._pixels = np.where(self._hidden[..., None], np.float32("nan"), self._pixels)
         self._kept: tuple[Drawing[Corners], Segmenter] | None = None
+        self._display(self._source)
         self._move_to(self._history)
         if box is not None:
             with self._showing_errors():
