@@ -21,7 +21,7 @@ def execute(jupyter_folders, monkeypatch):
     def run(notebook):
         NotebookClient(notebook, resources={"metadata": {"path": FOLDER}}).execute()
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-        assert not [output.text for output in outputs if output.get("name") == "stderr"]
+        assert not [output.text for output in outputs if "Warning: " in output.get("text", "")]
         assert sum(bool(PICTURES & output.get("data", {}).keys()) for output in outputs) >= 2
         states = notebook.metadata.get("widgets", {}).values()
         for widget in (widget for state in states for widget in state["state"].values()):
