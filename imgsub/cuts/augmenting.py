@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.cuts.network import Doubles, Network, across, arc, degree
+from imgsub.cuts.network import FEW_ARCS, Doubles, Network, across, arc, bookmark, degree, way_at
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.simd import at, put
 
@@ -165,10 +165,10 @@ def saturate(network: Network, forests: Forests, cursor: Cursor) -> int:
             return SOLVED
         if at(cursor, BUDGET) < 0:
             return PAUSED
-        cursor[BUDGET] -= 1 + degree(network, node) // 8
         link = at(links, node)
-        side, bridge = 1 if link > 0 else -1, -1
-        for way in range(degree(network, node) if link else 0):
+        side, bridge, turn = 1 if link > 0 else -1, -1, 0
+        for turn in range(degree(network, node) if link else 0):
+            way = way_at(network, node, turn)
             if _outward(network, node, way, side) > 0:
                 other, back = across(network, node, way)
                 theirs = at(links, other) * side
@@ -185,9 +185,15 @@ def saturate(network: Network, forests: Forests, cursor: Cursor) -> int:
                     put(marks, (other, DEPTH), depth + 1)
                     if theirs == 0:
                         _enqueue(forests, cursor, _ACTIVE, _NEXT_ACTIVE, other)
+        cursor[BUDGET] -= 1 + turn // 8
         if bridge < 0:
             _dequeue(forests, cursor, _ACTIVE, _NEXT_ACTIVE)
             continue
+        bookmark(network, node, bridge)
+        if turn > FEW_ARCS:
+            # Bridges are getting scarce, so the other nodes grow first.
+            _dequeue(forests, cursor, _ACTIVE, _NEXT_ACTIVE)
+            _enqueue(forests, cursor, _ACTIVE, _NEXT_ACTIVE, node)
         cursor[CLOCK] += 1
         other, back = across(network, node, bridge)
         if side < 0:
@@ -240,18 +246,26 @@ def _push(
 
 @inline
 def _adopt(network: Network, forests: Forests, cursor: Cursor, node: int) -> None:
-    """Give an orphan the parent that is nearest to a root, or else take it out of its forest."""
+    """Give an orphan the parent that is nearest to a root, or else take it out of its forest.
+
+    A hub settles for the best among a few arcs.
+    """
     link = at(forests.links, node)
     if abs(link) != _ORPHAN:
         return  # `revisit` has made it a root since
     side, best_way, best_depth = 1 if link > 0 else -1, -1, 2**31
-    for way in range(degree(network, node)):
+    way = turn = 0
+    for turn in range(degree(network, node)):
+        way = way_at(network, node, turn)
+        if turn >= FEW_ARCS and best_way >= 0:
+            break
         other = across(network, node, way)[0]
         if _outward(network, node, way, -side) > 0 and at(forests.links, other) * side > 0:
             depth = _depth(network, forests, cursor, other, side)
             if depth < best_depth:
                 best_way, best_depth = way, depth
-    cursor[BUDGET] -= 1 + degree(network, node) // 8
+    bookmark(network, node, way)
+    cursor[BUDGET] -= 1 + turn // 8
     if best_way < 0:
         _leave_forest(network, forests, cursor, node, side)
     else:

@@ -63,7 +63,8 @@ class GraphFlow(Flow):
         edges, size = self._edges, len(self.unary) + 1
         starts = np.r_[0, np.cumsum(np.bincount(edges.tails + 1, minlength=size))]
         reverses = (edges.reverses - starts[edges.heads + 1]).astype(np.int32)
-        self.network = Graph(edges.weights.copy(), starts, edges.heads + 1, reverses)
+        bookmarks = np.zeros(size, np.int32)
+        self.network = Graph(edges.weights.copy(), starts, edges.heads + 1, reverses, bookmarks)
         self.forests = Forests.empty(size, np.int32)
 
     def _energy(self, mask: Mask, changed: NDArray[np.intp] | None) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from imgsub.runtime.simd import at
+from imgsub.runtime.simd import at, put
 
 Doubles = NDArray[np.float64]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,9 +33,13 @@ class Graph(NamedTuple):
     starts: NDArray[np.int64]
     heads: NDArray[np.int32]
     reverses: NDArray[np.int32]  # counted from the first arc of the head
+    bookmarks: NDArray[np.int32]  # where the last search of each hub's arcs stopped
 
 
 Network = Grid | Graph
+
+#: A node with more arcs is a hub. Searching all of them for each path would take quadratic time.
+FEW_ARCS = 16
 
 
 def _on_grids(implementation: Callable[..., Any]) -> Callable[[Function], Function]:
@@ -68,3 +72,18 @@ def across(network: Any, node: int, way: int) -> tuple[int, int]:
     """The node that an arc leads to, and the number there of the arc that leads back."""
     position = at(network.starts, node) + way
     return at(network.heads, position), at(network.reverses, position)
+
+
+@_on_grids(lambda network, node, turn: turn)
+def way_at(network: Any, node: int, turn: int) -> int:
+    """The arc that a search looks at in its `turn`. At a hub, it goes round from the bookmark."""
+    count = degree(network, node)
+    way = turn + at(network.bookmarks, node) if count > FEW_ARCS else turn
+    return int(way - count if way >= count else way)
+
+
+@_on_grids(lambda network, node, way: None)
+def bookmark(network: Any, node: int, way: int) -> None:
+    """Make the next search of a hub's arcs start at `way`."""
+    if degree(network, node) > FEW_ARCS:
+        put(network.bookmarks, node, way)

@@ -15,11 +15,21 @@ from imgsub.cuts import (
     grid,
     grid_cut,
     max_flow,
+    parametric_graph_cut,
 )
 from imgsub.runtime.checks import ConvergenceWarning
 
 TINY = [(1,), (7,), (1, 1), (1, 5), (3, 3), (2, 5), (4, 1), (2, 2, 2), (1, 3, 3)]
 seeds = st.integers(0, 2**32)
+
+
+def least_energy(unary, matrix):
+    """By SciPy's maximum flow, for integers."""
+    source, sink = np.maximum(-unary, 0).reshape(1, -1), np.maximum(unary, 0).reshape(-1, 1)
+    none = csr_array((1, 1), dtype=int)
+    network = block_array([[none, source, None], [None, matrix, sink], [none, None, none]])
+    value = maximum_flow(network.tocsr().astype(np.int32), 0, unary.size + 1).flow_value
+    return value - source.sum()
 
 
 @settings(max_examples=300)
@@ -66,12 +76,8 @@ def test_blocks_pauses_and_strokes_agree_with_scipy(
     unary = rng.integers(-30, 31, shape) + np.linspace(-15, 15, shape[-1]).astype(int)
     solver = GridFlow(unary, forward, reverse=reverse)
     for stroke in range(4):
-        source, sink = np.maximum(-unary, 0).reshape(1, -1), np.maximum(unary, 0).reshape(-1, 1)
-        none = csr_array((1, 1), dtype=int)
-        network = block_array([[none, source, None], [None, matrix, sink], [none, None, none]])
-        value = maximum_flow(network.tocsr().astype(np.int32), 0, unary.size + 1).flow_value
         cut = solver.solve(unary)
-        assert cut.energy == value - source.sum()
+        assert cut.energy == least_energy(unary, matrix)
         np.testing.assert_array_equal(cut.mask.ravel(), graph_cut(unary.ravel(), matrix).mask)
         unary[3 * stroke : 3 * stroke + 2, 4:] = 10**4 * (-1) ** stroke
 
@@ -123,6 +129,38 @@ def test_decomposition_is_not_swamped_by_a_huge_cost(rng):
     unary = rng.standard_normal((30, 30))
     unary[0, 0], unary[9, 9] = 1e18, -1e18
     np.testing.assert_array_equal(decomposed_cut(unary, 0.5).mask, grid_cut(unary, 0.5).mask)
+
+
+@given(seeds, st.sampled_from([1, 3, 150]), st.sampled_from([2, 4, 30]))
+def test_graphs_with_hubs_agree_with_scipy(seed, hubs, strength):
+    rng = np.random.default_rng(seed)
+    joined = rng.random((150, 150)) < 0.02
+    for hub in rng.choice(150, hubs):
+        joined[hub] = joined[:, hub] = rng.random(150) < (0.9 if hubs < 10 else 0.2)
+    np.fill_diagonal(joined, False)
+    matrix = csr_array(joined * rng.integers(0, strength, joined.shape))
+    solver = GraphFlow(unary := rng.integers(-30, 31, 150), matrix)
+    for _ in range(3):
+        assert solver.solve(unary).energy == least_energy(unary, matrix)
+        unary = np.where(rng.random(150) < 0.3, rng.integers(-30, 31, 150), unary)
+    t = 1 / np.pi  # no threshold, as those are rational
+    expected = graph_cut(unary + t, matrix).mask
+    np.testing.assert_array_equal(parametric_graph_cut(unary, matrix).smallest(t), expected)
+
+
+def test_the_work_at_a_hub_grows_like_its_arcs(random_grid, rng, monkeypatch):
+    saturate, calls = flow.saturate, []
+    monkeypatch.setattr(flow, "WORK_A_CALL", 1000)
+    monkeypatch.setattr(flow, "saturate", lambda *state: calls.append(1) or saturate(*state))
+
+    def work(side):
+        calls.clear()
+        spokes = csr_array(rng.random((1, side**2)))
+        matrix = block_array([[None, spokes], [spokes.T, random_grid((side, side), rng.random)[2]]])
+        graph_cut(rng.standard_normal(side**2 + 1), matrix)
+        return len(calls)
+
+    assert work(200) < 2 * 16 * work(50)
 
 
 def test_a_node_with_hundreds_of_arcs():
