@@ -6,34 +6,39 @@ A stretch of a chain can be solved alone once u is known at both its ends.
 """
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import inline, jit
-from imgsub.runtime.simd import at, choose, put
+from imgsub.runtime.simd import at, choose, load, put, store
 
-# How often `_scan` may read each sample, on average, before message passing takes over.
+# How often `_scan` may read each sample, on average, before `_pull_taut` takes over.
 _REREADS = 6
 _RECIPROCALS = 1 / np.maximum(np.arange(1024), 1)
+# The columns of a piece of a hull.
+_RUN, _RISE = range(2)
 
 
-class Scratch(NamedTuple):
-    """Room for `_pass_messages`. Memory that is never touched costs nothing."""
+class _Hull(NamedTuple):
+    """Where its pieces lie, what has come since the last of them, and u at that one's end."""
 
-    knots: Floats  # (position, change of slope)
-    ceilings: Floats
+    first: int
+    stop: int
+    run: float
+    rise: float
+    wall: float
 
-    @classmethod
-    def for_length(cls, length: int) -> Self:
-        """Room for a chain of `length` samples."""
-        return cls(np.empty((2 * length + 2, 2)), np.empty(length))
+
+def scratch_for(length: int) -> Floats:
+    """Room for the hulls of a chain of `length` samples. Memory that is never touched is free."""
+    return np.empty((2, length, 2))
 
 
 @jit
 def solve_rows(
-    y: Floats, up: Floats, down: Floats, before: float, after: float, x: Floats, scratch: Scratch
+    y: Floats, up: Floats, down: Floats, before: float, after: float, x: Floats, scratch: Floats
 ) -> None:
     """Solve each row, given u `before` its first sample and `after` its last.
 
@@ -43,7 +48,7 @@ def solve_rows(
         ups, downs = up[row if len(up) > 1 else 0], down[row if len(down) > 1 else 0]
         start, carried = _scan(y[row], ups, downs, before, after, x[row])
         if start < y.shape[1]:
-            _pass_messages(y[row], ups, downs, start, carried, after, x[row], scratch)
+            _pull_taut(y[row], ups, downs, start, carried, after, x[row], scratch)
 
 
 @inline
@@ -108,7 +113,7 @@ def _scan(
 
 
 @inline
-def _pass_messages(
+def _pull_taut(
     y: Floats,
     up: Floats,
     down: Floats,
@@ -116,51 +121,96 @@ def _pass_messages(
     before: float,
     after: float,
     x: Floats,
-    scratch: Scratch,
+    scratch: Floats,
 ) -> None:
-    """Dynamic programming (Johnson, 2013), which is linear in time on any data.
+    """The taut string (Davies and Kovac, 2001), which is linear in time on any data.
 
-    u at a sample is an increasing, piecewise linear function of x there. Its knots lie in a
-    double-ended queue, and clipping it to the next link's bounds removes some and adds two.
+    The running sum of x is the shortest path between those of y plus `up` and y less `down`. From
+    where it is settled, one hull leads along each of these walls. The lower is held upside down.
     """
-    knots, ceilings, last, base = scratch.knots, scratch.ceilings, len(y) - 1, float(y[start])
-    first, stop = len(y), len(y)
-    # u cannot get this far. Larger weights count as infinite, or their knots would swamp the sums.
+    last, base = len(y) - 1, float(y[start])
+    # u cannot get this far. Larger weights count as infinite, or they would swamp the sums.
     spread = 0.0
     for sample in range(start, last + 1):
-        spread = max(spread, abs(at(y, sample) - base))
+        distance = abs(at(y, sample) - base)
+        spread = choose(distance > spread, distance, spread)
     reach = 2 * (abs(before) + abs(after) + len(y) * spread)
-    # The function is slope · x + offset to the left of all knots, and likewise to the right.
-    left_slope = right_slope = 0.0
-    left_offset = right_offset = before
+    above, below = scratch[0], scratch[1]
+    upper, lower = _Hull(0, 0, 0.0, 0.0, before), _Hull(0, 0, 0.0, 0.0, -before)
     for sample in range(start, last + 1):
         value = at(y, sample) - base
-        left_slope, left_offset = left_slope + 1, left_offset - value
-        right_slope, right_offset = right_slope + 1, right_offset - value
-        least = -_weight(down, sample) if sample < last else after
-        floor, ceiling = -math.inf, math.inf
-        if least >= -reach:
-            while first < stop and left_slope * at(knots, (first, 0)) + left_offset < least:
-                left_slope += at(knots, (first, 1))
-                left_offset -= at(knots, (first, 1)) * at(knots, (first, 0))
-                first += 1
-            floor = (least - left_offset) / left_slope
-        most = _weight(up, sample) if sample < last else math.inf
-        if most <= reach:
-            while first < stop and right_slope * at(knots, (stop - 1, 0)) + right_offset > most:
-                stop -= 1
-                right_slope -= at(knots, (stop, 1))
-                right_offset += at(knots, (stop, 1)) * at(knots, (stop, 0))
-            ceiling = (most - right_offset) / right_slope
-            put(knots, (stop, 0), ceiling)
-            put(knots, (stop, 1), -right_slope)
-            stop, right_slope, right_offset = stop + 1, 0.0, most
-        if least >= -reach:
-            first -= 1
-            put(knots, (first, 0), floor)
-            put(knots, (first, 1), left_slope)
-            left_slope, left_offset = 0.0, least
-        put(x, sample, base + floor)
-        put(ceilings, sample, base + ceiling)
-    for sample in range(last - 1, start - 1, -1):
-        put(x, sample, min(max(at(x, sample + 1), at(x, sample)), at(ceilings, sample)))
+        wall = _weight(up, sample) if sample < last else after
+        upper, lower, start = _extend(
+            upper, above, lower, below, value, wall, reach, x, start, base, 1.0
+        )
+        if sample < last:
+            lower, upper, start = _extend(
+                lower,
+                below,
+                upper,
+                above,
+                -value,
+                _weight(down, sample),
+                reach,
+                x,
+                start,
+                base,
+                -1.0,
+            )
+    for piece in range(upper.first, upper.stop):
+        start = _settle(above, piece, x, start, base, 1.0)
+
+
+@inline
+def _extend(
+    hull: _Hull,
+    pieces: Floats,
+    facing: _Hull,
+    theirs: Floats,
+    value: float,
+    wall: float,
+    reach: float,
+    x: Floats,
+    settled: int,
+    base: float,
+    sign: float,
+) -> tuple[_Hull, _Hull, int]:
+    """Lead a convex hull on to the next sample, and settle the facing pieces that it then cuts."""
+    first, stop, run, rise = hull.first, hull.stop, hull.run + 1, hull.rise + value
+    if wall > reach:
+        return _Hull(first, stop, run, rise, hull.wall), facing, settled
+    rise += wall - hull.wall
+    while first < stop and at(pieces, (stop - 1, _RISE)) * run >= rise * at(
+        pieces, (stop - 1, _RUN)
+    ):
+        stop -= 1
+        run, rise = run + at(pieces, (stop, _RUN)), rise + at(pieces, (stop, _RISE))
+    front = facing.first
+    if first == stop:
+        first = stop = 0
+        while front < facing.stop:
+            their_run, their_rise = at(theirs, (front, _RUN)), -at(theirs, (front, _RISE))
+            if their_run >= run or their_rise * run <= rise * their_run:
+                break
+            settled = _settle(theirs, front, x, settled, base, -sign)
+            front, run, rise = front + 1, run - their_run, rise - their_rise
+    elif first > stop - first + 256:
+        # Move back to the start, so that a short hull stays in the cache.
+        for piece in range(stop - first):
+            store(pieces, (piece, 0), load(pieces, (first + piece, 0), 2))
+        first, stop = 0, stop - first
+    put(pieces, (stop, _RUN), run)
+    put(pieces, (stop, _RISE), rise)
+    shortened = _Hull(front, facing.stop, facing.run, facing.rise, facing.wall)
+    return _Hull(first, stop + 1, 0.0, 0.0, wall), shortened, settled
+
+
+@inline
+def _settle(pieces: Floats, piece: int, x: Floats, start: int, base: float, sign: float) -> int:
+    """Write a piece's slope to x from `start` on, and return where it ends."""
+    run = at(pieces, (piece, _RUN))
+    level = base + sign * at(pieces, (piece, _RISE)) / run
+    put(x, start, level)
+    for position in range(start + 1, start + int(run)):
+        put(x, position, level)
+    return start + int(run)

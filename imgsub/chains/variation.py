@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from imgsub.chains.batches import along_axis, chain_weights
-from imgsub.chains.taut_string import Scratch, solve_rows
+from imgsub.chains.taut_string import scratch_for, solve_rows
 from imgsub.runtime.checks import Floats, axis_index, finite_floats
 from imgsub.runtime.threads import for_each
 
@@ -39,14 +39,12 @@ def tv_chain(
 def _solve(y: Floats, up: Floats, down: Floats, x: Floats) -> None:
     length = y.shape[1]
     if length < 2 * _STRETCH:
-        solve_rows(y, up, down, 0.0, 0.0, x, Scratch.for_length(length))
+        solve_rows(y, up, down, 0.0, 0.0, x, scratch_for(length))
         return
 
     def stretch(start: int, stop: int, before: float, after: float, out: Floats) -> Floats:
         ups, downs = (w[:, start:stop] if w.shape[1] > 1 else w for w in (up, down))
-        solve_rows(
-            y[:, start:stop], ups, downs, before, after, out, Scratch.for_length(stop - start)
-        )
+        solve_rows(y[:, start:stop], ups, downs, before, after, out, scratch_for(stop - start))
         return out.ravel()
 
     def bounds(link: int) -> tuple[float, float]:

@@ -24,7 +24,7 @@ SIGNALS = {
     "noise": lambda rng, n: rng.standard_normal(n),
     "ties": lambda rng, n: rng.integers(0, 3, n) * 1.0,
     "walk": lambda rng, n: rng.standard_normal(n).cumsum() / 10,
-    # Rereading is quadratic on these two, so they reach message passing.
+    # Rereading is quadratic on these two, so they reach the hulls.
     "wave": lambda rng, n: np.sin(np.arange(n) * (9 / n)),
     "ramp": lambda rng, n: np.arange(n) / n,
 }
