@@ -85,15 +85,14 @@ class _BlasLimit:
         self.lift: Callable[[], None] = lambda: None
 
 
-@functools.lru_cache(maxsize=1)
-def _blas_limit(process: int) -> _BlasLimit:
-    return _BlasLimit()
+_blas_limits: dict[int, _BlasLimit] = {}  # by process
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread: its own would spin on our cores and change how sums round."""
-    limit = _blas_limit(os.getpid())
+    # Callers that come first together must share a count, or one would restore the other's limit.
+    limit = _blas_limits.get(os.getpid()) or _blas_limits.setdefault(os.getpid(), _BlasLimit())
     with limit.lock:
         if not limit.callers:
             limit.lift = limit.controller.limit(limits=1, user_api="blas").restore_original_limits

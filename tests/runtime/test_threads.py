@@ -1,13 +1,15 @@
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController, threadpool_info
 
 import imgsub
+from imgsub.runtime import threads
 from imgsub.runtime.threads import in_order, serial_blas
 
 
@@ -34,16 +36,27 @@ def test_concurrent_callers_get_the_serial_results(noisy):
 
 FORKING = """
 import multiprocessing, sys, threading
+from fractions import Fraction
+from pathlib import Path
 import numpy as np
+import scipy.linalg, sklearn.cluster
 import imgsub
+from imgsub.files.video_writer import video_writer
 
 imgsub.set_threads(2)
 noisy = np.load(sys.argv[1])
+sklearn.cluster.KMeans(2).fit(scipy.linalg.qr(noisy[..., 0])[0])
+clip, frame = Path(sys.argv[1]).with_suffix(".mp4"), np.zeros((256, 256, 3), np.uint8)
+with video_writer(clip, frame, Fraction(25), lossless=False, overwrite=True) as write:
+    for index in range(3):
+        write(frame, Fraction(index, 25))
+unfinished = imgsub.read_frames(clip)
+next(unfinished)
 expected, results = imgsub.denoise(noisy), []
 
 def run():
     with multiprocessing.get_context("fork").Pool(2) as pool:
-        results.extend(pool.map_async(imgsub.denoise, [noisy, noisy]).get(120))
+        results.extend(pool.map_async(imgsub.denoise, [noisy, noisy]).get(60))
 
 if sys.argv[2] == "True":
     thread = threading.Thread(target=run)
@@ -58,7 +71,9 @@ np.testing.assert_array_equal(results, [expected, expected])
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("from_thread", [False, True])
 def test_forked_workers_get_the_parents_result(noisy, from_thread, tmp_path):
-    # A process of its own, so that the threads of other tests' libraries are not forked too.
+    # Unless they get threads=1, PyAV's `frame.reformat` and `frame.to_ndarray(format=…)` keep a
+    # threaded scaler for the calling thread. A child forked by another thread frees it, and waits
+    # for ever for its threads. imgsub must leave none; other tests do, hence the fresh process.
     np.save(path := tmp_path / "noisy.npy", noisy)
     assert subprocess.run([sys.executable, "-c", FORKING, path, str(from_thread)]).returncode == 0
 
@@ -90,6 +105,23 @@ def test_blas_threads_come_back_after_the_last_caller():
     first.__exit__(None, None, None)
     assert threadpool_info() != before or all(pool["num_threads"] == 1 for pool in before)
     second.__exit__(None, None, None)
+    assert threadpool_info() == before
+
+
+def test_blas_threads_come_back_when_the_first_callers_come_together(monkeypatch):
+    before, together = threadpool_info(), threading.Barrier(2, timeout=60)
+
+    def slow_controller():
+        together.wait()
+        return ThreadpoolController()
+
+    monkeypatch.setattr(threads, "_blas_limits", {})
+    monkeypatch.setattr(threads, "ThreadpoolController", slow_controller)
+    callers, entered = [serial_blas(), serial_blas()], []
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda caller: (caller.__enter__(), entered.append(caller)), callers))
+    for caller in entered:
+        caller.__exit__(None, None, None)
     assert threadpool_info() == before
 
 
