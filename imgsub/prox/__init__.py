@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from imgsub.prox.parcels import SpatialTree, spatial_tree
     from imgsub.prox.penalty import Penalty, Result
     from imgsub.prox.plain import L1, ElasticNet, L1Ball, L2Ball, Simplex
-    from imgsub.prox.solver import TVResult
     from imgsub.prox.tree import TreeL2, TreeLinf
-    from imgsub.prox.variation import tgv, tv
+    from imgsub.prox.variation.api import tgv, tv
+    from imgsub.prox.variation.solver import TVResult
     from imgsub.prox.window import WindowLinf
     from imgsub.prox.window_solver import WindowSolver
 
@@ -37,9 +37,9 @@ _MODULES = {
     "parcels": ("SpatialTree", "spatial_tree"),
     "penalty": ("Penalty", "Result"),
     "plain": ("ElasticNet", "L1", "L1Ball", "L2Ball", "Simplex"),
-    "solver": ("TVResult",),
     "tree": ("TreeL2", "TreeLinf"),
-    "variation": ("tgv", "tv"),
+    "variation.api": ("tgv", "tv"),
+    "variation.solver": ("TVResult",),
     "window": ("WindowLinf",),
     "window_solver": ("WindowSolver",),
 }

@@ -19,6 +19,7 @@ from imgsub.runtime.checks import (
     warn_unconverged,
     whole_number,
 )
+from imgsub.runtime.missing import masked_entries
 from imgsub.runtime.threads import serial_blas
 
 _HELD_OUT = 0.1
@@ -143,13 +144,7 @@ class _Task:
         self, matrix: ArrayLike, mask: ArrayLike | None, tol: float, max_iter: int
     ) -> None:
         given = real_array("matrix", matrix)
-        self.known: NDArray[np.bool_] = ~np.isnan(given) & ~np.ma.getmaskarray(
-            np.ma.asarray(matrix)
-        )
-        if mask is not None:
-            if (missing := real_array("mask", mask)).shape != given.shape:
-                raise ValueError(f"mask has shape {missing.shape}, but matrix has {given.shape}")
-            self.known &= missing == 0
+        self.known: NDArray[np.bool_] = ~(np.isnan(given) | masked_entries("matrix", matrix, mask))
         y = finite_floats("matrix", np.where(self.known, given, 0), ndim=2).astype(float)
         if not self.known.any():
             raise ValueError("matrix has no known entry; NaN and a nonzero mask mean missing")

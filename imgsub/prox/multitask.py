@@ -11,6 +11,7 @@ from imgsub.prox.fitting import Options, active_set, fista
 from imgsub.prox.grouped import GroupL2
 from imgsub.prox.ordered import TraceNorm
 from imgsub.runtime.checks import one_of, real_array, weight_array
+from imgsub.runtime.missing import masked_entries
 
 
 def multitask_regression(
@@ -34,7 +35,7 @@ def multitask_regression(
     targets = real_array("y", y)
     if targets.ndim != 2:
         raise ValueError(f"y must be (targets, samples), but its shape is {targets.shape}")
-    if (missing := np.isnan(targets) | np.ma.getmaskarray(np.ma.asarray(y))).any():
+    if (missing := np.isnan(targets) | masked_entries("y", y)).any():
         given = options.get("sample_weight")
         weights = weight_array("sample_weight", 1 if given is None else given, targets.shape)
         targets, options["sample_weight"] = np.where(missing, 0, targets), weights * ~missing

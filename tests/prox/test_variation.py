@@ -29,7 +29,9 @@ def noisy(grey, rng):
 
 @given(
     seed=st.integers(0, 2**32),
-    shape=st.sampled_from([(1,), (9,), (1, 7), (6, 1), (9, 16), (40, 35), (4, 5, 17), (3, 1, 5)]),
+    shape=st.sampled_from(
+        [(1,), (9,), (1, 7), (6, 1), (9, 16), (40, 35), (4, 5, 17), (3, 1, 5), (50, 2), (3, 9, 2)]
+    ),
     channels=st.sampled_from([1, 3]),
     isotropic=st.booleans(),
     tol=st.sampled_from([1e-2, 1e-4, 1e-7]),
@@ -131,6 +133,14 @@ def test_a_marker_without_weight_changes_nothing_else(noisy, marker, options):
     result = tv(y, weight, **options)
     assert result.objective == pytest.approx(expected.objective, rel=2e-4)
     np.testing.assert_allclose(result.x.ravel()[1:], expected.x.ravel()[1:], atol=0.02)
+
+
+@pytest.mark.parametrize("solver", [tv, tgv])
+def test_a_short_last_axis_gives_the_transposed_result(rng, solver):
+    y, weight = rng.random((7, 40, 3)), rng.uniform(0.05, 0.1, (7, 40, 3))
+    thin = solver(y, weight, spacing=(1, 2, 3), tol=1e-5)
+    wide = solver(y.swapaxes(1, 2), weight.swapaxes(1, 2), spacing=(1, 3, 2), tol=1e-5)
+    np.testing.assert_allclose(thin.x, wide.x.swapaxes(1, 2), atol=2e-3)
 
 
 def test_tgv_converges_on_a_clean_ramp():

@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.prox.bands import Bands
-from imgsub.prox.primal_dual import P, X
-from imgsub.prox.problem import Problem
+from imgsub.prox.variation.bands import Bands
+from imgsub.prox.variation.primal_dual import P, X
+from imgsub.prox.variation.problem import Problem
 from imgsub.runtime.checks import Floats, whole_number
 from imgsub.runtime.progress import Progress
 

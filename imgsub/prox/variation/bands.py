@@ -18,6 +18,9 @@ from imgsub.runtime.jit import inline
 from imgsub.runtime.simd import LANES, Vector, aligned_zeros, at, full, load, round_up
 from imgsub.runtime.threads import for_each, in_order, thread_count
 
+# Lines shorter than this would be mostly padding, so the longest axis is laid along them instead.
+_SHORTEST_LINE = 32
+
 
 class Stencil(NamedTuple):
     """One band, as kernels see it. Tuples have lengths that are known when compiling."""
@@ -75,8 +78,14 @@ class Bands:
         scales: Floats,
         dtype: DTypeLike,
     ) -> None:
-        self.channels, self.shape, self.dtype = shape[0], shape[1:], np.dtype(dtype)
-        self.variables = variables
+        self.channels, self.variables, self.dtype = shape[0], variables, np.dtype(dtype)
+        self._given_shape, self._order = shape[1:], list(range(len(shape) - 1))
+        if shape[-1] < min(_SHORTEST_LINE, max(shape[1:])):
+            self._order.append(self._order.pop(int(np.argmax(shape[1:]))))
+        #: The lengths in the order of the memory, and the place of each given axis in it.
+        self.shape = tuple(self._given_shape[axis] for axis in self._order)
+        self._places = np.argsort(self._order)
+        weights = weights.transpose(self._order)
         self._padded = (*self.shape[1:-1], round_up(self.shape[-1], LANES))
         self._slab = math.prod(self._padded)
         #: The iterations in one pass.
@@ -84,7 +93,7 @@ class Bands:
         halo = self.depth + 2  # gaps look two slabs further
         count = max(min(thread_count(), self.shape[0] // (2 * halo), math.prod(shape) // 2**14), 1)
         cuts = [self.shape[0] * part // count for part in range(count + 1)]
-        gates = self._gates().astype(dtype)
+        gates = self._gates()
 
         def make(span: tuple[int, int]) -> _Band:
             held = slice(max(span[0] - halo, 0), min(span[1] + halo, self.shape[0]))
@@ -94,14 +103,17 @@ class Bands:
 
     def _gates(self) -> Floats:
         """For differences along each axis, then for second differences along each pair of axes."""
-        axes, columns = len(self.shape), np.arange(self._padded[-1])
-        room = np.empty((3 ** (axes - 1), axes, len(columns)), int)
-        room[:, :-1] = np.array(list(product(range(3), repeat=axes - 1)))[:, :, None]
-        room[:, -1] = self.shape[-1] - 1 - columns
+        axes, width = len(self.shape), self.shape[-1]
+        kinds = list(product(*(range(min(length, 3)) for length in self.shape[:-1])))
+        room = np.zeros((len(kinds), axes, self._padded[-1]), np.int8)
+        room[:, :-1, :width] = np.array(kinds)[:, :, None]
+        room[:, -1, : width - 1] = 1
+        room[:, -1, : max(width - 2, 0)] = 2
+        room = room[:, self._places]
         inside = room >= 1
-        pairs = inside[:, :, None] & (room[:, None] >= 1 + np.eye(axes, dtype=int)[:, :, None])
-        gates = np.concatenate([inside, pairs.reshape(len(room), -1, len(columns))], axis=1)
-        return np.asarray(gates & (room[:, -1:] >= 0), float)
+        pairs = inside[:, :, None] & (room[:, None] >= 1 + np.eye(axes, dtype=np.int8)[:, :, None])
+        gates = np.concatenate([inside, pairs.reshape(len(room), axes * axes, -1)], axis=1)
+        return gates.astype(self.dtype, order="C")
 
     def _band(
         self,
@@ -129,9 +141,9 @@ class Bands:
             view[0] = np.broadcast_to(weights, self.shape)[held]
         kinds = np.minimum(self.shape[0] - 1 - np.arange(held.start, held.stop), 2)
         for length in self.shape[1:-1]:
-            kinds = np.add.outer(3 * kinds, np.minimum(np.arange(length)[::-1], 2))
+            kinds = np.add.outer(min(length, 3) * kinds, np.minimum(np.arange(length)[::-1], 2))
         starts = 2 * self._slab + np.arange(slabs * lines) * self._padded[-1]
-        offsets = tuple(math.prod(self._padded[axis:]) for axis in range(len(self.shape)))
+        offsets = tuple(math.prod(self._padded[axis:]) for axis in self._places)
         channels = tuple(range(self.channels))
         stencil = Stencil(state, limits[0], starts, kinds.ravel(), gates, scales, offsets, channels)
 
@@ -144,22 +156,25 @@ class Bands:
     def _planes(self, variable: int, count: int) -> slice:
         return slice(variable * self.channels, (variable + count) * self.channels)
 
+    def _turned(self, values: NDArray[Any]) -> NDArray[Any]:
+        """(variable, channel, …) as planes, with their axes in the order of the memory."""
+        return values.reshape(-1, *self._given_shape).transpose(0, *np.add(self._order, 1))
+
     def write(self, variable: int, values: NDArray[Any]) -> None:
         """Set variables from (variable, channel, …), the first of them being `variable`."""
-        planes, source = self._planes(variable, len(values)), values.reshape(-1, *self.shape)
+        planes, source = self._planes(variable, len(values)), self._turned(values)
         for_each(lambda band: np.copyto(band.cells[planes], source[:, band.held]), self._bands)
 
     def read(self, variable: int, count: int, dtype: DTypeLike) -> Floats:
         """`count` variables, as (variable, channel, …)."""
-        values = np.empty((count * self.channels, *self.shape), dtype)
+        values = np.empty((count, self.channels, *self._given_shape), dtype)
+        planes, target = self._planes(variable, count), self._turned(values)
 
         def copy(band: _Band) -> None:
-            values[:, band.owned] = band.cells[
-                self._planes(variable, count), _within(band, band.owned)
-            ]
+            target[:, band.owned] = band.cells[planes, _within(band, band.owned)]
 
         for_each(copy, self._bands)
-        return values.reshape(count, self.channels, *self.shape)
+        return values
 
     def run(
         self, iterate: Callable[..., None], steps: Floats, measure: Callable[..., None]

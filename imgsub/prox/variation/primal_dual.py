@@ -11,7 +11,7 @@ v, v̄, q, where a bar marks the extrapolated value.
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.prox.bands import Stencil, adjoint, difference, weights_at
+from imgsub.prox.variation.bands import Stencil, adjoint, difference, weights_at
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.simd import (

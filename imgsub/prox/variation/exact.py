@@ -5,7 +5,7 @@ import numpy as np
 from imgsub.chains import tv_chain
 from imgsub.cuts.grid import GridFlow
 from imgsub.cuts.parametric import all_cuts
-from imgsub.prox.problem import Problem
+from imgsub.prox.variation.problem import Problem
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress
 

@@ -8,9 +8,9 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from imgsub.prox.primal_dual import P, iterate_tgv, iterate_tv, measure_tgv, measure_tv
-from imgsub.prox.problem import Problem
-from imgsub.prox.solver import Solver, Steps, TVResult
+from imgsub.prox.variation.primal_dual import P, iterate_tgv, iterate_tv, measure_tgv, measure_tv
+from imgsub.prox.variation.problem import Problem
+from imgsub.prox.variation.solver import Solver, Steps, TVResult
 from imgsub.runtime.checks import Floats, non_negative, warn_unconverged
 from imgsub.runtime.progress import Progress, ignore
 
@@ -89,7 +89,7 @@ def tv(
 
 
 def _finish_exactly(solver: Solver, guess: Floats | None) -> None:
-    from imgsub.prox.exact import solve_exactly  # most calls need no cuts
+    from imgsub.prox.variation.exact import solve_exactly  # most calls need no cuts
 
     solver.load(*solve_exactly(solver.problem, guess, solver.progress), np.float64)
     solver.advance([])

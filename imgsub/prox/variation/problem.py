@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from imgsub.prox.bands import Bands
-from imgsub.prox.primal_dual import Y
+from imgsub.prox.variation.bands import Bands
+from imgsub.prox.variation.primal_dual import Y
 from imgsub.runtime.checks import Floats, axis_index, finite_floats, weight_array
 from imgsub.runtime.samples import sample_of
 

@@ -1,0 +1,1 @@
+"""Total variation of the first and second order: `api` has the functions."""
