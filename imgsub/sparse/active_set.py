@@ -53,11 +53,17 @@ class ActiveSet(NamedTuple):
     seen: NDArray[np.int32]  # how many features the current signal has, and then which
 
     @classmethod
-    def for_dictionary(cls, dictionary: Dictionary, most_atoms: int, known: Mask | None) -> Self:
+    def room_for(
+        cls, signals: Floats, dictionary: Dictionary, most_atoms: int, known: Mask | None
+    ) -> Self:
         """Room for codes of up to `most_atoms` atoms."""
         gram, dtype = dictionary.gram, dictionary.gram.dtype
         length = len(gram) + round_up(most_atoms)
-        lengths, tolerance = gram.diagonal().copy(), 2e-5 if dtype == np.float32 else 1e-12
+        tolerance = 2e-5 if dtype == np.float32 else 1e-12
+        if known is None and not gram.size:
+            known = np.ones(signals.shape, bool)
+        # With `known`, each signal sets the lengths anew.
+        lengths = gram.diagonal().copy() if known is None else np.zeros(len(gram), dtype)
         return cls(
             dictionary.columns,
             gram,

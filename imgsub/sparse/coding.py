@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from imgsub.runtime.checks import Floats, finite_floats, real_array
 from imgsub.runtime.dense import multiply
 from imgsub.runtime.jit import jit
+from imgsub.runtime.missing import masked_entries
 from imgsub.runtime.simd import WIDE, aligned_zeros, at, full, load, round_up, store
 from imgsub.runtime.threads import blocks, in_order
 
@@ -29,9 +30,12 @@ def padded_rows(matrix: Floats) -> Floats:
 
 
 class Dictionary:
-    """Atoms, laid out for coding many signals, with their Gram matrix."""
+    """Atoms, laid out for coding many signals, with their Gram matrix.
 
-    def __init__(self, atoms: Floats) -> None:
+    Without it, coders compute the rows that they need, and give the same codes.
+    """
+
+    def __init__(self, atoms: Floats, *, with_gram: bool = True) -> None:
         self.n_atoms, self.n_features = atoms.shape
         width = round_up(self.n_atoms)
         # Rows that lie a power of two apart would evict each other from the cache.
@@ -39,7 +43,7 @@ class Dictionary:
         self.columns[:, : self.n_atoms] = atoms.T
         rows = np.zeros((width, self.n_features), atoms.dtype)
         rows[: self.n_atoms] = atoms
-        self.gram = aligned_zeros((width, width), atoms.dtype)
+        self.gram = aligned_zeros((width, width if with_gram else 0), atoms.dtype)
         multiply(rows, self.columns, self.gram)
 
 
@@ -115,33 +119,44 @@ def encode(
     parts = blocks(len(signals), size) or [slice(0)]
 
     def code(part: slice) -> Codes:
-        return coder(signals[part], dictionary, *([] if known is None else [known[part]]))
+        # A read-only block would compile the kernel once more.
+        block = np.require(signals[part], requirements=["W"])
+        return coder(block, dictionary, *([] if known is None else [known[part]]))
 
     return Codes.joined(list(in_order(code, parts)))
+
+
+def sparse_codes(coder: Coder, signals: Floats, atoms: Floats, known: Mask | None) -> "csr_array":
+    """`encode` for atoms that serve this call alone, and a coder that can do without their Gram."""
+    # Signals with gaps cannot use that matrix, and a few signals read little of it.
+    with_gram = known is None and 2 * len(signals) * min(atoms.shape) >= len(atoms)
+    dictionary = Dictionary(atoms, with_gram=with_gram)
+    return encode(coder, signals, dictionary, known).to_csr(len(atoms))
 
 
 def with_gaps_zeroed(X: ArrayLike, mask: ArrayLike | None) -> tuple[ArrayLike, Mask | None]:
     """`X` with zeros where it is masked or `mask` is nonzero, and which entries are known."""
     if mask is None and not np.ma.is_masked(X):
         return X, None
-    hidden = np.ma.getmaskarray(np.ma.asarray(X))
-    mask = hidden if mask is None else mask
-    signals, known = real_array("X", X), real_array("mask", mask) == 0
-    if known.shape != signals.shape:
-        raise ValueError(f"mask has shape {known.shape}, but X has shape {signals.shape}")
-    known &= ~hidden
+    signals = real_array("X", X)
+    known = ~masked_entries("X", X, mask)
     return np.where(known, signals, 0), np.atleast_2d(known)
+
+
+def check_features(signals: tuple[int, ...], atoms: tuple[int, ...]) -> None:
+    """Refuse these shapes unless signals and atoms have the same length."""
+    if signals[1:] != atoms[1:] or not all(atoms):
+        raise ValueError(
+            f"X has shape {signals} and D has shape {atoms}; rows of X are signals "
+            "and rows of D are atoms, so both need the same, non-zero number of columns"
+        )
 
 
 def checked_problem(X: ArrayLike, D: ArrayLike) -> tuple[Floats, Floats]:
     """Signals and atoms as matrices of the signals' float type; one signal becomes one row."""
     signals = np.atleast_2d(finite_floats("X", X))
     atoms = finite_floats("D", D, ndim=2)
-    if signals.ndim != 2 or signals.shape[1] != atoms.shape[1] or not atoms.size:
-        raise ValueError(
-            f"X has shape {signals.shape} and D has shape {atoms.shape}; rows of X are signals "
-            "and rows of D are atoms, so both need the same, non-zero number of columns"
-        )
+    check_features(signals.shape, atoms.shape)
     for name, matrix in ("X", signals), ("D", atoms):
         peak = (
             1 if matrix.dtype == np.float32 else max(matrix.max(initial=0), -matrix.min(initial=0))

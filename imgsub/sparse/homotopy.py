@@ -17,7 +17,14 @@ from imgsub.sparse.active_set import (
     isolate_slot,
     write_code,
 )
-from imgsub.sparse.coding import Codes, Dictionary, Mask, checked_problem, encode, with_gaps_zeroed
+from imgsub.sparse.coding import (
+    Codes,
+    Dictionary,
+    Mask,
+    checked_problem,
+    sparse_codes,
+    with_gaps_zeroed,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -35,7 +42,7 @@ def lasso(
     """
     X, known = with_gaps_zeroed(X, mask)
     signals, atoms = checked_problem(X, D)
-    return encode(Lasso(weight), signals, Dictionary(atoms), known).to_csr(len(atoms))
+    return sparse_codes(Lasso(weight), signals, atoms, known)
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class Lasso:
 
     def __call__(self, signals: Floats, dictionary: Dictionary, known: Mask | None = None) -> Codes:
         most_atoms = min(dictionary.n_atoms, dictionary.n_features)
-        active = ActiveSet.for_dictionary(dictionary, most_atoms, known)
+        active = ActiveSet.room_for(signals, dictionary, most_atoms, known)
         direction, signs = aligned_zeros((2, len(active.residual)), signals.dtype)
         codes = Codes.room_for(signals, most_atoms)
         slack = float(32 * np.finfo(signals.dtype).eps)

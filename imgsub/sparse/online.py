@@ -17,13 +17,14 @@ from imgsub.sparse.coding import (
     Coder,
     Codes,
     Dictionary,
+    check_features,
     checked_problem,
     encode,
     padded_rows,
 )
 from imgsub.sparse.factor import Factor, descend
 from imgsub.sparse.kmeans import Nearest, as_centres
-from imgsub.sparse.penalised import check_features, exact_coder, rough_codes
+from imgsub.sparse.penalised import exact_coder, rough_codes
 from imgsub.sparse.signals import Signals
 
 #: A factor without a penalty.
@@ -111,7 +112,7 @@ class OnlineLearner:
         # A centre with a single signal is alive, however large the other clusters are.
         is_kmeans = isinstance(coder, Nearest)
         atoms, least = (as_centres(atoms), 0) if is_kmeans else (atoms.as_atoms(), _DEAD_SHARE)
-        check_features(signals, self.atoms)
+        check_features(signals.values.shape, self.atoms.shape)
         if isinstance(coder, Factor):
             coder = coder.as_codes(atoms)
             coder = coder if forget or start is not None else exact_coder(coder, signals) or coder

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from imgsub.runtime.checks import Floats, finite_floats, non_negative, whole_number
 from imgsub.runtime.threads import blocks, in_order, serial_blas
-from imgsub.sparse.coding import Dictionary, encode
+from imgsub.sparse.coding import check_features, sparse_codes
 from imgsub.sparse.factor import Factor, descend, within
 from imgsub.sparse.homotopy import Lasso
 from imgsub.sparse.signals import Signals
@@ -40,26 +40,16 @@ def penalised_codes(
     """
     signals, factor = Signals.checked(X, mask), Factor(penalty, weight)
     atoms = finite_floats("D", D, ndim=2).astype(signals.values.dtype)
-    check_features(signals, atoms)
+    check_features(signals.values.shape, atoms.shape)
     non_negative("tol", tol)
     whole_number("max_iter", max_iter, 1)
     with serial_blas():
         if lasso := exact_coder(factor, signals):
-            codes = encode(lasso, signals.values, Dictionary(atoms), signals.known)
-            return codes.to_csr(len(atoms)).toarray()
+            return sparse_codes(lasso, signals.values, atoms, signals.known).toarray()
         if factor.l1 == 0 and not factor.positive and signals.known is None:
             cutoff = max(atoms.shape) * float(np.finfo(atoms.dtype).eps)
             return signals.correlate(np.linalg.pinv(atoms, cutoff).T).T
         return _proximal_codes(factor, signals, atoms, None, tol, max_iter)
-
-
-def check_features(signals: Signals, atoms: Floats) -> None:
-    """Refuse signals and atoms of different lengths."""
-    if signals.values.shape[1] != atoms.shape[1] or not atoms.size:
-        raise ValueError(
-            f"X has shape {signals.values.shape} and D has shape {atoms.shape}; "
-            "both need the same, non-zero number of columns"
-        )
 
 
 def exact_coder(factor: Factor, signals: Signals) -> Lasso | None:
@@ -100,7 +90,9 @@ def _proximal_codes(
     if factor.l1 is None and (is_shared or not np.ndim(factor.inner.value(blank))):
         name = type(factor.inner).__name__
         raise ValueError(f"the penalty {name} would tie signals together; use it on the atoms")
-    gram = atoms @ atoms.T
+    # Among far more atoms than features, two thin products cost less than one with their Gram.
+    by_gram = len(atoms) <= 4 * atoms.shape[1]
+    gram = atoms @ atoms.T if by_gram else atoms.T @ atoms
     step = 1 / (float(np.linalg.eigvalsh(gram)[-1]) or 1.0)
     scaled_atoms, transition = step * atoms, np.eye(len(gram), dtype=gram.dtype) - step * gram
     radius = factor.bound * math.sqrt(len(signals))
@@ -111,10 +103,11 @@ def _proximal_codes(
         done, left, ahead = codes.copy(), np.arange(len(codes)), codes
         age = np.zeros(len(codes), codes.dtype)
         for turn in range(max_iter):
-            if known is None:
+            if known is None and by_gram:
                 new: Floats = ahead @ transition + pull
             else:
-                new = ahead - (ahead @ atoms * known) @ scaled_atoms.T + pull
+                fitted = ahead @ atoms if known is None else ahead @ atoms * known
+                new = ahead - fitted @ scaled_atoms.T + pull
             if hasattr(factor.inner, "curvature"):
                 new = new.clip(0) if factor.positive else new
                 new /= 1 + step * factor.weight * factor.inner.curvature(ahead if turn else new)

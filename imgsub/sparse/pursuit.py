@@ -11,7 +11,14 @@ from imgsub.runtime.checks import Floats, non_negative, whole_number
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import WIDE, at, full, largest, load, maximum, select, store
 from imgsub.sparse.active_set import ActiveSet, add_atom, begin, first_reaching, write_code
-from imgsub.sparse.coding import Codes, Dictionary, Mask, checked_problem, encode, with_gaps_zeroed
+from imgsub.sparse.coding import (
+    Codes,
+    Dictionary,
+    Mask,
+    checked_problem,
+    sparse_codes,
+    with_gaps_zeroed,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -38,7 +45,7 @@ def omp(
     X, known = with_gaps_zeroed(X, mask)
     signals, atoms = checked_problem(X, D)
     coder = Pursuit(n_nonzero, max_residual)
-    return encode(coder, signals, Dictionary(atoms), known).to_csr(len(atoms))
+    return sparse_codes(coder, signals, atoms, known)
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class Pursuit:
         energies = np.einsum("ij,ij->i", signals, signals)
         bound = float(self.max_residual or 0)
         wanted = np.flatnonzero(energies > bound)
-        active = ActiveSet.for_dictionary(dictionary, most_atoms, known)
+        active = ActiveSet.room_for(signals, dictionary, most_atoms, known)
         codes = Codes.room_for(signals, most_atoms)
         # A gain this far below the signal's energy is rounding error.
         resolution = float(30 * np.finfo(signals.dtype).eps) ** 2

@@ -1,3 +1,6 @@
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +8,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from sklearn.linear_model import Lasso
 
-from imgsub.sparse import lasso, omp
+from imgsub.prox import L1
+from imgsub.sparse import lasso, omp, penalised_codes
 
 
 @st.composite
@@ -98,6 +102,24 @@ def test_codes_follow_the_scale_of_the_data(rng, dtype, signals, atoms):
     for solver in (lambda x, d, s: omp(x, d, n_nonzero=4), lambda x, d, s: lasso(x, d, 0.5 * s)):
         scaled = solver(X * signals, D * atoms, signals * atoms).toarray() * (atoms / signals)
         np.testing.assert_allclose(scaled, solver(X, D, 1).toarray(), atol=1e-3)
+
+
+@pytest.mark.parametrize("code", [partial(omp, n_nonzero=4), partial(lasso, weight=1.0)])
+def test_one_signal_among_many_atoms_gets_its_code_without_their_gram_matrix(rng, code):
+    X, D = rng.standard_normal((200, 8)), rng.standard_normal((2000, 8))
+    expected = code(X, D)[:1].toarray()
+    tracemalloc.start()
+    alone = code(X[:1], D)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(alone.toarray(), expected, atol=1e-12)
+    assert peak < len(D) ** 2
+
+
+def test_proximal_codes_on_many_atoms_are_those_of_the_lasso(rng):
+    X, D = rng.standard_normal((5, 4)), rng.standard_normal((30, 4))
+    codes = penalised_codes(X, D, L1(np.ones(30)), 0.5, tol=1e-10, max_iter=10**5)
+    np.testing.assert_allclose(codes, lasso(X, D, 0.5).toarray(), atol=1e-6)
 
 
 def test_no_signals_give_no_codes():
