@@ -21,6 +21,7 @@ from benchmarks import (
     segmentation,
     sparse,
     submodular,
+    sweep_core,
     variation,
 )
 from benchmarks.harness import Row, Setup
@@ -54,6 +55,7 @@ SUITES = {
     "command": commands.whole_command,
     "large": commands.large,
     "formats": commands.formats,
+    "sweep-core": sweep_core.sweep,
 }
 
 
