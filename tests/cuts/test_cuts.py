@@ -149,18 +149,23 @@ def test_graphs_with_hubs_agree_with_scipy(seed, hubs, strength):
 
 
 def test_the_work_at_a_hub_grows_like_its_arcs(random_grid, rng, monkeypatch):
-    saturate, calls = flow.saturate, []
-    monkeypatch.setattr(flow, "WORK_A_CALL", 1000)
-    monkeypatch.setattr(flow, "saturate", lambda *state: calls.append(1) or saturate(*state))
+    saturate, steps = flow.saturate, []
+
+    def counted(network, forests, cursor):
+        outcome = saturate(network, forests, cursor)
+        steps.append(flow.WORK_A_CALL - cursor[flow.BUDGET])
+        return outcome
+
+    monkeypatch.setattr(flow, "saturate", counted)
 
     def work(side):
-        calls.clear()
+        steps.clear()
         spokes = csr_array(rng.random((1, side**2)))
         matrix = block_array([[None, spokes], [spokes.T, random_grid((side, side), rng.random)[2]]])
         graph_cut(rng.standard_normal(side**2 + 1), matrix)
-        return len(calls)
+        return sum(steps)
 
-    assert work(200) < 2 * 16 * work(50)
+    assert work(200) < 1.5 * 16 * work(50)
 
 
 def test_a_node_with_hundreds_of_arcs():
