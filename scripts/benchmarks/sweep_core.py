@@ -147,8 +147,8 @@ def sweep(setup: Setup) -> Iterator[Row]:
         cold, single = first.pop("float64"), first.pop("float32")
         notes = [
             f"first call {cold:.1f} s, float32 {single:.1f} s, others {max(first.values()):.1f} s",
-            f"64² {1e3 * setup.timed(call, small)[1]:.1f} ms",
-            f"512² {1e3 * setup.timed(call, medium)[1]:.0f} ms",
+            f"64² {1e3 * setup.timed(call, small)[1]:.2f} ms",
+            f"512² {1e3 * setup.timed(call, medium)[1]:.1f} ms",
         ]
         if goes_large:
             notes.append(f"12 MP {once.timed(call, large)[1]:.2f} s")
