@@ -53,7 +53,7 @@ class Entropy(SetFunction):
 
         def gains(candidates: Indices) -> Doubles:
             after = (self._entropies(np.array([one]), cells.copy())[0] for one in candidates)
-            return np.fromiter(after, float) - entropy
+            return np.fromiter((value - entropy for value in after), float)
 
         def add(element: int) -> None:
             nonlocal entropy

@@ -11,8 +11,9 @@ from imgsub.cuts import max_flow
 from imgsub.runtime.threads import serial_blas
 from imgsub.submodular import Cut, FacilityLocation, maximize, minimize
 
-# A frame's side and the number of frames. Without source and sink, 430 and 574 nodes remain.
-GENRMF = {"wide": (12, 3), "long": (4, 36)}
+# A frame's side and the number of frames. The sizes that are usually quoted count differently:
+# the 430 nodes of the wide one leave out source and sink, and the 575 of the long one do not.
+GENRMF = {"wide": (12, 3), "long": (5, 23)}
 
 
 def genrmf(side: int, frames: int) -> csr_array:
@@ -77,7 +78,7 @@ def minimisation(setup: Setup) -> Iterator[Row]:
         with serial_blas():
             (least, count), taken = Setup(setup.data, 1).timed(plain_minimum_norm_point, capacities)
         theirs = Score(f"cut {start + least:g}, {count} iterations", taken)
-        work = f"Minimum-norm-point, Genrmf-{name}, {F.n} elements, max-flow {flow:g}"
+        work = f"Minimum-norm-point, Genrmf-{name}, {F.n} inner nodes, max-flow {flow:g}"
         yield Row(work, Score(ours, seconds), "Plain NumPy", theirs)
 
 
