@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from imgsub.runtime.extras import missing_extra
+
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
     from sklearn.utils import check_array, check_random_state
     from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 except ImportError as error:
-    raise ImportError(
-        "the estimators need scikit-learn 1.6 or later: pip install 'imgsub[estimators]'"
-    ) from error
+    raise ImportError(missing_extra(__name__, "scikit-learn 1.6 or later", "estimators")) from error
 
 from imgsub.prox import L1, NonNegative
 from imgsub.runtime.checks import Floats, whole_number

@@ -172,4 +172,4 @@ def test_bad_arguments_are_named(call, message):
 def test_a_missing_extra_names_its_command():
     code = "import sys, imgsub; sys.modules['anywidget'] = None; imgsub.notebook"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert result.stderr.strip().endswith('pip install ".[notebook]"')
+    assert result.stderr.strip().endswith('pip install ".[notebook]" in a clone of imgsub')

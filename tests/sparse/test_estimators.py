@@ -93,7 +93,7 @@ def test_only_the_estimators_need_scikit_learn():
     command = [sys.executable, "-c", code + "import imgsub.sparse.estimators"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.stdout == "fine\n"
-    assert "imgsub[estimators]" in result.stderr
+    assert 'pip install ".[estimators]" in a clone' in result.stderr
 
 
 @each_kind
