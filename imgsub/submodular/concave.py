@@ -1,5 +1,6 @@
 """Concave functions of a set's size, or of its size within each region."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,9 @@ class Concave(SetFunction):
         self._g, self.n = g, whole_number("n", n, 0)
         self._weights = vector("weights", weights, n, signed=False)
         labels, self._regions = np.unique(vector("regions", regions, n), return_inverse=True)
-        self._count = max(len(labels), 1)
-        self._at_zero = float(self._curve(np.zeros(1))[0])
-        self.offset = self._count * self._at_zero
+        #: Each region's size at ∅, which a contraction raises.
+        self._starts = np.zeros(max(len(labels), 1))
+        self.offset = float(self._curve(self._starts).sum())
         self._tables = _tables(np.flatnonzero(self._weights), self._regions)
         for table in self._tables:
             sizes = np.linspace(0, self._weights[table].sum(axis=1), table.shape[1] + 1).T
@@ -46,11 +47,20 @@ class Concave(SetFunction):
         return self._curve(sizes + self._weights[members]) - self._curve(sizes)
 
     def _gains(self, order: Indices, start: int) -> Doubles:
-        sizes = _sums_before(self._regions[order], self._weights[order], np.zeros(self._count))
+        sizes = _sums_before(self._regions[order], self._weights[order], self._starts)
         return self._rises(sizes[start:], order[start:])
 
+    def _minor(self, kept: Indices, given: Indices, keeps_offset: bool) -> SetFunction:
+        minor = copy(self)
+        minor.n, minor.offset = len(kept), self.offset * keeps_offset
+        minor._weights, minor._regions = self._weights[kept], self._regions[kept]
+        minor._tables = _tables(np.flatnonzero(minor._weights), minor._regions)
+        minor._starts, minor._noise = self._starts.copy(), self._noise
+        np.add.at(minor._starts, self._regions[given], self._weights[given])
+        return minor
+
     def _growth(self) -> Growth:
-        sizes = np.zeros(self._count)
+        sizes = self._starts.copy()
         return Growth(
             lambda those: self._rises(sizes[self._regions[those]], those),
             lambda one: np.add.at(sizes, self._regions[one], self._weights[one]),
@@ -64,7 +74,7 @@ class Concave(SetFunction):
             regions, weights = self._regions[those], self._weights[those]
             # A root would magnify what rounding leaves in an emptied region.
             rest = np.maximum(sizes[regions] - weights, 0) * (counts[regions] > (weights > 0))
-            return -self._rises(rest, those)
+            return -self._rises(self._starts[regions] + rest, those)
 
         def remove(element: int) -> None:
             sizes[self._regions[element]] -= self._weights[element]
@@ -80,23 +90,25 @@ class Concave(SetFunction):
         slopes = np.maximum(slopes, 1e-40 * (slopes.max() or 1))
         levels = -costs / slopes
         for table in self._tables:
-            weights = self._weights[table]
+            weights, starts = self._weights[table], self._starts[self._regions[table[:, :1]]]
             if np.ptp(slopes[:, table] / weights, axis=-1).any():
-                arrays = np.broadcast_arrays(costs[:, table], slopes[:, table], weights)
+                arrays = np.broadcast_arrays(costs[:, table], slopes[:, table], weights, starts)
                 levels[:, table] = self._sorted_levels(*arrays)
                 continue
             members = table[np.arange(len(table))[:, None], np.argsort(costs[:, table] / weights)]
-            sizes = self._weights[members].cumsum(axis=-1)
-            gains = np.diff(self._curve(sizes), prepend=self._at_zero)
+            sizes = starts + self._weights[members].cumsum(axis=-1)
+            gains = np.diff(self._curve(sizes) - self._curve(starts), prepend=0)
             places = np.arange(len(costs))[:, None, None], members
             alone = levels[places] - gains / slopes[places]
             levels[places] = isotonic(alone, slopes[places], increasing=False)
         return levels
 
-    def _sorted_levels(self, costs: Doubles, slopes: Doubles, weights: Doubles) -> Doubles:
+    def _sorted_levels(
+        self, costs: Doubles, slopes: Doubles, weights: Doubles, starts: Doubles
+    ) -> Doubles:
         """Divide and conquer along the last axis, where one sort minimises all parts at once."""
         found, left = np.empty(costs.shape), np.arange(costs.size)
-        parts, below = left // costs.shape[-1], np.zeros(costs.size)
+        parts, below = left // costs.shape[-1], starts.ravel()
         costs, slopes, weights = costs.ravel(), slopes.ravel(), weights.ravel()
         while len(left):
             firsts = np.flatnonzero(is_first := np.diff(parts, prepend=-1) != 0)

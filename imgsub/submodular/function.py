@@ -50,12 +50,12 @@ class SetFunction:
 
     def restrict(self, subset: ArrayLike) -> "SetFunction":
         """F on the subsets of `subset`, whose elements are numbered afresh from 0."""
-        return Minor(self, elements("subset", subset, self.n), NOTHING)
+        return self._minor(elements("subset", subset, self.n), NOTHING, keeps_offset=True)
 
     def contract(self, subset: ArrayLike) -> "SetFunction":
         """``F(A ∪ subset) − F(subset)`` on the other elements, numbered afresh from 0."""
         given = elements("subset", subset, self.n)
-        return Minor(self, np.flatnonzero(~mask_of(given, self.n)), given, offset=0.0)
+        return self._minor(np.flatnonzero(~mask_of(given, self.n)), given, keeps_offset=False)
 
     def __add__(self, other: "SetFunction") -> "SetFunction":
         return Sum([(1.0, self), (1.0, other)])
@@ -79,6 +79,10 @@ class SetFunction:
 
     def _value(self, members: Indices) -> float:
         return self.offset + math.fsum(self._gains(members, 0))
+
+    def _minor(self, kept: Indices, given: Indices, keeps_offset: bool) -> "SetFunction":
+        """A `Minor`, or the same function in a form that keeps F's special solvers."""
+        return Minor(self, kept, given, self.offset * keeps_offset)
 
     def _growth(self) -> Growth:
         members: list[int] = []
@@ -176,6 +180,10 @@ class Sum(SetFunction):
         values = [factor * term._value(members) for factor, term in self.terms]
         return math.fsum([*values, *self.unary[members]])
 
+    def _minor(self, kept: Indices, given: Indices, keeps_offset: bool) -> SetFunction:
+        terms = [(factor, term._minor(kept, given, keeps_offset)) for factor, term in self.terms]
+        return Sum([*terms, (1, Modular(self.unary[kept]))])
+
     def _growth(self) -> Growth:
         return _added(self.unary, [(factor, term._growth()) for factor, term in self.terms])
 
@@ -210,14 +218,13 @@ def _added(unary: Doubles, parts: list[tuple[float, Growth]]) -> Growth:
 
 
 class Minor(SetFunction):
-    """`whole` on `kept`, with `given` always in the set. F(∅) is `offset`, or that of `whole`."""
+    """`whole` on `kept`, with `given` always in the set. F(∅) is `offset`."""
 
     def __init__(
-        self, whole: SetFunction, kept: Indices, given: Indices, offset: float | None = None
+        self, whole: SetFunction, kept: Indices, given: Indices, offset: float = 0.0
     ) -> None:
         self._whole, self._kept, self._given = whole, kept, given
-        self.n, self.monotone = len(kept), whole.monotone
-        self.offset = whole.offset if offset is None else offset
+        self.n, self.monotone, self.offset = len(kept), whole.monotone, offset
 
     def _gains(self, order: Indices, start: int) -> Doubles:
         chain = np.concatenate([self._given, self._kept[order]])

@@ -16,7 +16,7 @@ from imgsub.submodular import descent
 from imgsub.submodular.arguments import NOTHING, mask_of
 from imgsub.submodular.function import Minor, SetFunction, Sum, set_function
 from imgsub.submodular.polytope import check_backwards, vertex
-from imgsub.submodular.separable import levels, parametric_minimize
+from imgsub.submodular.separable import is_simple, levels, parametric_minimize
 
 Method = Literal["auto", "min-norm-point", "conditional-gradient", "subgradient", "decomposition"]
 # Decomposition beats the minimum-norm point on large sums of a few terms with quick proxes.
@@ -99,10 +99,8 @@ def minimize(
 
 
 def _decomposes(F: SetFunction) -> bool:
-    if F.n < _LARGE or len(terms := Sum([(1, F)]).terms) > _FEW_TERMS:
-        return False
-    ones = np.ones((1, F.n))
-    return all(term._network() or term._levels(ones, ones) is not None for _, term in terms)
+    terms = Sum([(1, F)]).terms
+    return F.n >= _LARGE and len(terms) <= _FEW_TERMS and all(is_simple(term) for _, term in terms)
 
 
 def _decomposition(F: SetFunction) -> descent.Iterates:

@@ -10,7 +10,7 @@ from imgsub.prox.penalty import RowNorm, RowPenalty, dual_norm_by_prox, unit_vec
 from imgsub.runtime.checks import Floats
 from imgsub.submodular.function import SetFunction, set_function
 from imgsub.submodular.polytope import beyond_rounding, lovasz
-from imgsub.submodular.separable import levels
+from imgsub.submodular.separable import is_simple, levels
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -21,11 +21,13 @@ class _Extension(RowPenalty):
 
     def __init__(self, F: SetFunction) -> None:
         self._function = set_function(F)
+        self._is_simple = is_simple(F)
 
     def _work(self, length: int) -> int:
         if length != self._function.n:
             raise ValueError(f"F has {self._function.n} elements, but x has {length} variables")
-        return 16 * length
+        # The general prox holds the GIL. Off the pool it hears Ctrl-C, and oracles need no locks.
+        return 16 * length if self._is_simple else 1
 
     def _value(self, rows: Floats) -> Any:
         return np.array([lovasz(self._function, row) for row in rows])

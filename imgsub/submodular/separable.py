@@ -29,6 +29,12 @@ def parametric_minimize(F: SetFunction, slopes: ArrayLike = 1.0) -> ParametricCu
     return ParametricCut(thresholds, thresholds)
 
 
+def is_simple(F: SetFunction) -> bool:
+    """Whether `levels` has a quick way for F."""
+    ones = np.ones((1, F.n))
+    return not F.n or bool(F._network()) or F._levels(ones, ones) is not None
+
+
 def levels(F: SetFunction, costs: Doubles, slopes: Doubles) -> Doubles:
     """`SetFunction._levels` for any F. Slopes of 0 need a non-decreasing F, and give no level."""
     if not costs.size:

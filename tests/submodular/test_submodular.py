@@ -199,6 +199,7 @@ def test_large_sums_of_simple_terms_are_decomposed_and_still_exact():
     links = sparse.diags_array([0.3, 0.3], offsets=[-1, 1], shape=(n, n))
     regions = sub.Concave(np.sqrt, n, weights=rng.random(n), regions=rng.integers(40, size=n))
     F = sub.Cut(links) + 3 * regions + sub.Modular(rng.normal(size=n))
+    F = F.contract(np.arange(50))
     fast, slow = sub.minimize(F), sub.minimize(F, method="min-norm-point")
     assert fast.value == pytest.approx(slow.value, rel=1e-12)
     assert fast.gap < 1e-9
@@ -412,8 +413,15 @@ def test_weighted_regions_have_the_generic_levels(seed, n):
     weights, regions, slopes = rng.integers(0, 4, n), rng.integers(0, 3, n), rng.integers(1, 3, n)
     F = sub.Concave(lambda t: 3 + np.sqrt(t) - t / 3, n, weights=weights, regions=regions)
     F += sub.Modular(rng.integers(-2, 3, n))
-    found, wanted = (sub.parametric_minimize(G, slopes).lower for G in (F, opaque(F)))
-    assert found == pytest.approx(wanted, abs=1e-9)
+    given = rng.random(n) < rng.choice([0, 0.3])
+    ours, plain = F.contract(given), opaque(F).contract(given)
+    for rates in 1, slopes[~given]:
+        found, wanted = (sub.parametric_minimize(G, rates).lower for G in (ours, plain))
+        assert found == pytest.approx(wanted, abs=1e-9)
+    assert sub.maximize(ours, 2).value == pytest.approx(sub.maximize(plain, 2).value)
+    members = np.arange(ours.n)
+    assert ours._shrinkage().gains(members) == pytest.approx(plain._shrinkage().gains(members))
+    assert F.restrict(given)([]) == F([])
 
 
 def test_hidden_nodes_follow_a_long_order():
