@@ -51,7 +51,8 @@ class Appearance:
             self._regions.palettes,
         )
         weights /= (weights.sum(axis=0) + 1e-3) ** balance
-        scores = label_scores(self._kernel @ weights)
+        # For so few columns, BLAS multiplies them faster one by one.
+        scores = label_scores(np.transpose([self._kernel @ column for column in weights.T.copy()]))
         for palette in palettes:
             by_entry = label_scores(palette.blurred.T @ weights)
             scores += palette.histograms @ by_entry * (_HISTOGRAM_WEIGHT / len(palettes))

@@ -62,7 +62,8 @@ class Regions:
         self.centres = (means[:, _POSITION : _POSITION + 2] + 0.5) / self.unit
         self.colours = means[:, _FIRST_COLOUR:]
         roughness = sums[:, _ROUGHNESS : _ROUGHNESS + 2] / sums[:, _INNER : _INNER + 2].clip(1)
-        self.textures = roughness.astype(np.float32)
+        # A step or two between pixels is noise, not texture.
+        self.textures = (roughness * (self.width >= 2)).astype(np.float32)
         sides = self.index[0], self.index[:, 0], self.index[:, -1], self.index[-1]
         #: How much of the top, left, right and bottom border each region holds.
         self.sides = np.array([np.bincount(side, minlength=self.count) for side in sides])

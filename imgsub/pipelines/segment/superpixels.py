@@ -13,13 +13,15 @@ Indices = NDArray[np.int32]
 # The colour difference that weighs as much as one superpixel's width.
 _COMPACTNESS = 12
 _ROUNDS = 4
+# Below this width, each pixel stands alone. Colour models cost the square of the count.
+_NARROWEST = 1.25
 _NEW, _ASIDE = -1, -2
 
 
 def superpixels(colours: Floats, width: float) -> tuple[Indices, int]:
     """For (channel, y, x), each pixel's superpixel of about `width` pixels, and their count."""
     channels, rows, columns = colours.shape
-    if width < 2:
+    if width < _NARROWEST:
         return np.arange(rows * columns, dtype=np.int32).reshape(rows, columns), rows * columns
     # Unless position outweighs it, grain shatters the superpixels.
     scale = max(_COMPACTNESS, 2 * grain(colours)) / width
