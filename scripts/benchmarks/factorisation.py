@@ -140,5 +140,8 @@ def _nmf(setup: Setup) -> Iterator[Row]:
 
 
 def estimators(setup: Setup) -> Iterator[Row]:
+    from benchmarks.compact_atoms import recovery
+
     for contest in _dictionary, _sparse_pca, _nmf:
         yield from contest(setup)
+    yield from recovery()

@@ -1,4 +1,4 @@
-"""Small versions of the scripts in scripts/experiments."""
+"""Small versions of the scripts in scripts/."""
 
 import runpy
 from pathlib import Path
@@ -9,14 +9,16 @@ from scipy.ndimage import gaussian_filter
 
 from imgsub import prox
 
-
-def script(name):
-    path = Path(__file__).parents[2] / "scripts/experiments" / f"{name}.py"
-    return SimpleNamespace(**runpy.run_path(str(path)))
+SCRIPTS = Path(__file__).parents[2] / "scripts"
 
 
-def test_structure_recovers_compact_atoms_best():
-    s = script("compact_atoms")
+def script(name, folder="experiments"):
+    return SimpleNamespace(**runpy.run_path(str(SCRIPTS / folder / f"{name}.py")))
+
+
+def test_structure_recovers_compact_atoms_best(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    s = script("compact_atoms", "benchmarks")
     methods = (None, None), (None, 0.016), (s.Compact(s.SHAPE), 2.0)
     plain, sparse, structured = (s.errors(*s.recover(0, *method)) for method in methods)
     assert np.less(structured, sparse).all()

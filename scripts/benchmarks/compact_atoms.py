@@ -1,14 +1,12 @@
-"""Recover three compact atoms on a 20×20 grid from 250 noisy mixtures.
+"""Three compact atoms on a 20×20 grid, recovered from 250 noisy mixtures."""
 
-uv run --group peers scripts/experiments/compact_atoms.py [FIGURE]
-"""
-
-import sys
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from benchmarks.harness import Row, Score
 from imgsub.sparse import Compact
 from imgsub.sparse.estimators import SparsePCA
 
@@ -54,25 +52,14 @@ def tuned(penalty, seeds, weights=WEIGHTS):
         return min(weights, key=lambda w: sum(errors(*recover(s, penalty, w))[0] for s in seeds))
 
 
-def main():
-    from matplotlib import pyplot as plt
+def recovery() -> Iterator[Row]:
+    """Means of 20 draws."""
 
-    methods = {"PCA": (None, None)}
-    for name, penalty in ("Sparse PCA", None), ("Structured PCA", Compact(SHAPE)):
-        methods[name] = penalty, tuned(penalty, range(100, 103))
-    shown = {"Planted": mixtures(0, 250)[1]}
-    for name, method in methods.items():
-        runs = [recover(seed, *method) for seed in range(20)]
-        scores, shown[name] = np.array([errors(*run) for run in runs]), runs[0][0]
-        print(name, method[1], "distance, support error:", scores.mean(0), "±", scores.std(0))
-    figure, axes = plt.subplots(2, 2, figsize=(7, 2.9), layout="constrained")
-    for axis, (name, atoms) in zip(axes.flat, shown.items(), strict=True):
-        row = np.pad(atoms.reshape(3, *SHAPE), [(0, 0), (0, 0), (0, 1)], constant_values=np.nan)
-        colours = plt.get_cmap("RdBu_r").with_extremes(bad="grey")
-        axis.imshow(np.hstack(row)[:, :-1], cmap=colours, vmin=-0.2, vmax=0.2)
-        axis.set(title=name, xticks=[], yticks=[])
-    figure.savefig(sys.argv[1] if sys.argv[1:] else "docs/compact_atoms.png", dpi=80)
+    def score(penalty, weight):
+        distance, wrong = np.mean([errors(*recover(s, penalty, weight)) for s in range(20)], axis=0)
+        return Score(f"distance {distance:.2f}, {wrong:.0%} of the support wrong")
 
-
-if __name__ == "__main__":
-    main()
+    plain = score(None, None)
+    for name, penalty in ("ℓ1", None), ("`Compact`", Compact(SHAPE)):
+        ours = score(penalty, tuned(penalty, range(100, 103)))
+        yield Row(f"`SparsePCA` with {name}, three planted atoms", ours, "PCA", plain)
