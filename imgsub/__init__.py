@@ -54,6 +54,7 @@ __all__ = [
 ]
 
 _SUBPACKAGES = ("chains", "cuts", "notebook", "prox", "sparse", "submodular")
+_ACCEPTING_DASK = ("denoise", "denoise_with_report", "estimate_noise", "inpaint")
 _HOMES = {
     "BackgroundModel": "pipelines.background",
     "subtract_background": "pipelines.background",
@@ -82,7 +83,11 @@ def __getattr__(name: str) -> Any:
     if name in _SUBPACKAGES:
         return import_module(f"imgsub.{name}")
     if name in _HOMES:
-        return getattr(import_module(f"imgsub.{_HOMES[name]}"), name)
+        value = getattr(import_module(f"imgsub.{_HOMES[name]}"), name)
+        if name in _ACCEPTING_DASK:
+            wrapped = import_module("imgsub.scale.dispatch").accepting_dask(value)
+            return globals().setdefault(name, wrapped)
+        return value
     raise AttributeError(f"module 'imgsub' has no attribute {name!r}")
 
 

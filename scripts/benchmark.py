@@ -18,6 +18,7 @@ from benchmarks import (
     holes,
     inpainting,
     penalties,
+    scale,
     segmentation,
     sparse,
     submodular,
@@ -55,6 +56,9 @@ SUITES = {
     "command": commands.whole_command,
     "large": commands.large,
     "formats": commands.formats,
+    "scale": scale.chunks,
+    "scale-workers": scale.two_workers,
+    "scale-gigapixel": scale.gigapixel,
     "sweep-core": sweep_core.sweep,
 }
 

@@ -1,9 +1,7 @@
 """The `imgsub` command. Importing it loads neither NumPy nor Numba, so help comes at once."""
 
-import logging
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,6 +9,7 @@ import typer
 
 import imgsub
 from imgsub.cli.background import background
+from imgsub.cli.call import quieten_codecs
 from imgsub.cli.console import complain
 from imgsub.cli.denoise import denoise
 from imgsub.cli.inpaint import inpaint
@@ -47,9 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     Without `arguments` it is the process's own command line, and Ctrl-C ends the process.
     """
-    # Codecs remark on harmless oddities; what matters reaches us as an exception.
-    warnings.filterwarnings("ignore", module=r"PIL\.")
-    logging.getLogger("tifffile").addHandler(logging.NullHandler())
+    quieten_codecs()
     words = sys.argv[1:] if arguments is None else arguments
     try:
         command = typer.main.get_command(app)

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from imgsub.cli import options
+from imgsub.cli import console, options
+from imgsub.cli.call import Call
 from imgsub.pipelines.options import Penalty, VideoQuality
 
 _RATES = (Fraction(1, 1000), 1000)  # Matroska counts in milliseconds
@@ -20,12 +21,14 @@ def _positive(value: float) -> float:
 
 
 def background(
-    source: Annotated[
-        Path,
+    context: typer.Context,
+    inputs: Annotated[
+        list[Path],
         typer.Argument(
             metavar="VIDEO|FOLDER|STACK",
             readable=False,
-            help="A video or animated GIF, a folder of frames, or a TIFF or .npy stack.",
+            help="A video or animated GIF, a folder of frames, or a TIFF or .npy stack. "
+            "Or several, or a folder of videos.",
         ),
     ],
     output: Annotated[
@@ -35,7 +38,8 @@ def background(
             "-o",
             metavar="OUT",
             help="The masks: a folder of PNG files, a lossless video (.mkv, .avi, .mp4, .mov) or "
-            "a .tif stack. Default: beside the input, and of its kind.",
+            "a .tif stack. Default: beside the input, and of its kind. For several "
+            "clips, a folder.",
         ),
     ] = None,
     clean: Annotated[
@@ -92,6 +96,8 @@ def background(
     ] = None,
     axes: options.Axes = None,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     force: options.Force = False,
     quiet: options.Quiet = False,
@@ -101,20 +107,25 @@ def background(
         raise typer.BadParameter("it needs --model.", param_hint="'--freeze'")
     rate = None if fps is None else _parse_rate(fps)
 
+    from imgsub.cli.background_batch import is_batch, run_clips
     from imgsub.cli.background_job import Job
     from imgsub.cli.background_targets import Wishes
-    from imgsub.runtime.threads import set_threads
 
-    set_threads(threads)
+    call = Call.of(context)
+    several = is_batch(inputs)
     job = Job(
-        source,
-        Wishes(output, clean, overlay, save_model, force),
+        inputs[0],
+        Wishes(None if several else output, clean, overlay, save_model, force),
         {"penalty": penalty, "quality": quality, "sensitivity": sensitivity, "frozen": freeze},
         model_file=model,
         rate=rate,
         axes=axes,
         quiet=quiet,
     )
+    if several:
+        return run_clips(call, inputs, output, job)
+    if call.has_cluster:
+        console.complain("warning: the frames of one clip follow each other, so it runs here")
     return job.run(as_json=as_json)
 
 

@@ -41,6 +41,8 @@ class Job:
     rate: Fraction | None
     axes: str | None
     quiet: bool
+    #: Whether the frames before a failure or Ctrl-C are written.
+    keeps_part: bool = True
     _done: int = field(default=0, init=False)
     _share_sum: float = field(default=0.0, init=False)
     _last_done: str = field(default="", init=False)
@@ -56,6 +58,22 @@ class Job:
             stop = error
         self._report(stop, time.perf_counter() - start, as_json=as_json)
         return _INTERRUPTED if isinstance(stop, KeyboardInterrupt) else int(stop is not None)
+
+    def finish(self) -> tuple[str, dict[str, Any]]:
+        """Do the work or raise, and return a phrase and the fields for --json."""
+        with open_clip(self.source, axes=self.axes) as clip:
+            self._process(clip)
+        return self._summary(), self._written | self._figures()
+
+    def _figures(self) -> dict[str, Any]:
+        return {"frames": self._done, "object_share": self._share_sum / max(self._done, 1)}
+
+    def _summary(self) -> str:
+        frames, share = (
+            f"{self._done} frame{'s' * (self._done > 1)}",
+            self._figures()["object_share"],
+        )
+        return f"{frames}, objects on {share:.1%} of the pixels"
 
     def _process(self, clip: Clip) -> None:
         first = next(clip.frames)
@@ -104,6 +122,8 @@ class Job:
                             raise_if_interrupted()
                             result = next(results, None)
                         except _STOPS as error:
+                            if not self.keeps_part:
+                                raise
                             result, stop = None, error
                 if targets.model:
                     with writing(targets.model):
@@ -139,9 +159,9 @@ class Job:
 
     def _report(self, stop: BaseException | None, seconds: float, *, as_json: bool) -> None:
         record: dict[str, Any] = {"input": str(self.source), **self._written}
-        share, kept = self._share_sum / max(self._done, 1), ", ".join(self._written.values())
+        kept = ", ".join(self._written.values())
         if kept:
-            record |= {"seconds": round(seconds, 3), "frames": self._done, "object_share": share}
+            record |= {"seconds": round(seconds, 3)} | self._figures()
         if stop is not None:
             interrupted = isinstance(stop, KeyboardInterrupt)
             record["error"] = "interrupted" if interrupted else cause_of(stop)
@@ -153,9 +173,7 @@ class Job:
         if as_json:
             console.say_json([record])
         elif stop is None and not self.quiet:
-            frames = f"{self._done} frame{'s' * (self._done > 1)}"
-            summary = f"{frames}, objects on {share:.1%} of the pixels"
-            console.say(f"{self.source} -> {kept}: {summary} ({seconds:.1f} s)")
+            console.say(f"{self.source} -> {kept}: {self._summary()} ({seconds:.1f} s)")
 
 
 @contextmanager

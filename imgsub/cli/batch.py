@@ -1,20 +1,25 @@
-"""Run a command over many files: where each result goes, and what is reported."""
+"""The inputs of a command that takes many, and where each one's results go."""
 
 import os
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import typer
 
+import imgsub
 from imgsub.cli import console
+from imgsub.cli.call import Call
+from imgsub.cli.journal import Entry, Journal
 from imgsub.cli.naming import distinct_stems, stem_of
-from imgsub.cli.targets import cause_of, check_writable, identity_of, writing
+from imgsub.cli.targets import Identity, cause_of, check_store, check_writable, identity_of, writing
 from imgsub.files import Picture, lossless_format, output_format, read_picture, write_picture
-from imgsub.files.folders import list_pictures
+from imgsub.files.folders import list_pictures, list_stores
 from imgsub.files.formats import SUFFIXES
+from imgsub.files.stores import fingerprint, is_zarr, key_of, names_zarr
 
 
 @dataclass(frozen=True)
@@ -26,115 +31,161 @@ class Outcome:
     details: dict[str, Any]
 
 
+def _pictures_in(folder: Path) -> list[Path] | None:
+    return None if is_zarr(folder) else list_pictures(folder) + list_stores(folder)
+
+
 class Batch:
-    """The inputs of one call, and the outputs it may write.
+    """The inputs of one call, and the outputs it may write. A worker gets a copy of it.
 
     `label` ends the outputs' names, and `earlier` those that a folder's listing leaves out.
-    `hints` is a further file that is read, and so neither listed nor replaced.
+    `hints` are further files that are read, and so neither listed nor replaced. `listing` gives
+    the inputs in a folder, or None if it is one itself.
     """
 
     def __init__(
         self,
+        call: Call,
         inputs: Sequence[Path],
         output: str | None,
         *,
         label: str,
         earlier: Sequence[str],
-        force: bool,
-        hints: Path | None = None,
+        hints: Sequence[Path | None] = (),
+        listing: Callable[[Path], list[Path] | None] = _pictures_in,
     ) -> None:
-        self._label, self._force = label, force
+        self.call, self._label, self._listing = call, label, listing
         self._earlier = tuple(f"_{ending}" for ending in earlier)
-        self._hints = [identity_of(hints)] if hints else []
+        self._hints = [hint for hint in hints if hint]
         self._failures: dict[Path, OSError | ValueError] = {}
         found = (source for path in inputs for source in self._expand(path))
-        self._sources = list({path.absolute(): path for path in found}.values())
-        self._file: Path | None = None
+        self.sources = list({path.absolute(): path for path in found}.values())
+        #: The output, if `-o` names one and not their folder.
+        self.named_output: Path | None = None
         self._folder: Path | None = None
         if output is not None:
-            self._set_output(output, several=self._sources != [inputs[0]])
-        self._stems = distinct_stems(self._sources, self._folder)
-        # Files that not even --force replaces, by identity, which sees through links and case.
-        self._protected = {identity_of(source): "is an input" for source in self._sources}
-        self._protected |= dict.fromkeys(self._hints, "is an input")
-        # The files of multi-file pictures, each with the input through which it was read.
-        self._read_with: dict[tuple[int, int] | None, Path] = {}
+            self._set_output(output, several=self.sources != [inputs[0]])
+        self._stems = distinct_stems(self.sources, self._folder)
+        self._inputs = {*self.sources, *self._hints}
+        self._key = key_of(imgsub.__version__, call.settings, *map(fingerprint, self._hints))
+        is_journalled = call.has_cluster or self.sources[1:]
+        self.journal = Journal(
+            label, {each: self._home(each) for each in self.sources if is_journalled}
+        )
+        self._entry = Entry(None, self._key)
+        if call.has_cluster:
+            self._refuse_namesakes()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Files have other identities on other machines."""
+        return {name: value for name, value in vars(self).items() if name != "_protected"}
+
+    @cached_property
+    def _protected(self) -> dict[Identity, str]:
+        """Files that not even --force replaces, by identity, which sees through links and case."""
+        return dict.fromkeys(map(identity_of, self._inputs), "is an input")
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        """Further files that hold the planes of an input."""
+        self._inputs.update(inputs := list(inputs))
+        self._protected |= dict.fromkeys(map(identity_of, inputs), "is an input")
+
+    @contextmanager
+    def working_on(self, source: Path, members: Iterable[Path]) -> Iterator[Entry]:
+        """Yield the input's entry in the journal. Outputs that are checked within go into it."""
+        if source in self._failures:
+            raise self._failures[source]
+        files = [source, *sorted(member for member in members if member.exists())]
+        key = key_of(self._key, *map(fingerprint, files))
+        self._entry = self.journal.entry(source, key)
+        try:
+            yield self._entry
+        except BaseException:
+            self._entry.give_up()
+            raise
 
     @property
-    def named_output(self) -> Path | None:
-        """The output file, if `-o` names one."""
-        return self._file
-
-    def run(self, process: Callable[[Path, str], Outcome], *, as_json: bool, quiet: bool) -> int:
-        """Call `process(source, title)` on every input, past failures; return the exit status."""
-        records: list[dict[str, Any]] = []
-        try:
-            for number, source in enumerate(self._sources, 1):
-                if whole := self._read_with.get(identity_of(source)):
-                    records.append({"input": str(source), "part_of": str(whole)})
-                    if not quiet and not as_json:
-                        console.say(f"{source}: read as part of {whole}")
-                    continue
-                count = f" ({number}/{len(self._sources)})" if len(self._sources) > 1 else ""
-                start = time.perf_counter()
-                try:
-                    if source in self._failures:
-                        raise self._failures[source]
-                    outcome = process(source, source.name + count)
-                except (OSError, ValueError, MemoryError) as error:
-                    console.complain(f"{source}: {cause_of(error)}")
-                    records.append({"input": str(source), "error": cause_of(error)})
-                    continue
-                seconds = round(time.perf_counter() - start, 3)
-                record = {"input": str(source), "output": str(outcome.output), "seconds": seconds}
-                records.append(record | outcome.details)
-                if not quiet and not as_json:
-                    console.say(
-                        f"{source} -> {outcome.output}: {outcome.summary} ({seconds:.1f} s)"
-                    )
-        finally:
-            if as_json:
-                console.say_json(records)
-        return int(any("error" in record for record in records))
+    def key(self) -> str:
+        """Stands for the present input as it is on disk, the options and the version."""
+        return self._entry.key
 
     def read(self, source: Path, *, axes: str | None) -> Picture:
-        """Read an input. Other files that hold its planes count as that input from now on."""
-        picture = read_picture(source, axes=axes)
-        for identity in filter(None, map(identity_of, picture.metadata.member_files)):
-            self._read_with[identity] = source
-            self._protected[identity] = "is an input"
-        return picture
+        return read_picture(source, axes=axes)
 
     def target_for(self, source: Path, picture: Picture) -> Path:
         """Where the result goes. Raises ValueError unless `picture` can be written there."""
-        target = self._file or self._default_target(source, picture)
+        target = self.named_output or self.named(source, lossless_format(picture).suffixes[0])
         format = output_format(target)
         format.fit(picture)
-        check_writable(target, self._protected, force=self._force)
+        self.check(target)
         if lost := format.metadata_lost(picture):
             console.complain(f"warning: {target}: {format.name} cannot keep the {', '.join(lost)}")
         return target
 
+    def chunked_target(self, source: Path) -> Path:
+        """Where the result of an input in chunks goes, unchecked."""
+        return self.named_output or self.named(source, ".zarr" if is_zarr(source) else ".tif")
+
+    def named(self, source: Path, suffix: str) -> Path:
+        """The default output with this extension."""
+        if suffix in (".tif", ".zarr") and stem_of(source) != source.stem:
+            suffix = f".ome{suffix}"
+        target = self._home(source) / f"{self.stem(source)}_{self._label}{suffix}"
+        if self._folder:
+            with writing(target):
+                self._folder.mkdir(parents=True, exist_ok=True)
+        return target
+
+    def stem(self, source: Path) -> str:
+        """What sets the names of an input's results apart."""
+        return self._stems.get(source, source.stem)
+
     def companion_of(self, target: Path, label: str) -> Path:
         """A writable path for a PNG picture that goes with `target`."""
         companion = target.with_name(f"{stem_of(target)}_{label}.png")
-        check_writable(companion, self._protected, force=self._force)
+        self.check(companion)
         return companion
+
+    def check(self, target: Path) -> None:
+        """Raise unless `target` may be written, and claim it for the present input."""
+        if names_zarr(target):
+            check_store(target, self._inputs, self._protected, force=self._may_replace(target))
+        else:
+            check_writable(target, self._protected, force=self._may_replace(target))
+        self._entry.claim(target)
 
     def write(self, target: Path, picture: Picture) -> None:
         with writing(target):
-            write_picture(target, picture, overwrite=self._force)
-        self._protected[identity_of(target)] = "was just written for another input"
+            write_picture(target, picture, overwrite=self._may_replace(target))
+        self.note_written(target)
+
+    def note_written(self, target: Path) -> None:
+        if not self.call.has_cluster:  # where a task may run twice
+            self._protected[identity_of(target)] = "was just written for another input"
+
+    def _may_replace(self, target: Path) -> bool:
+        return self.call.force or self._entry.owns(target)
+
+    def _home(self, source: Path) -> Path:
+        return self._folder or (self.named_output or source).parent
+
+    def _refuse_namesakes(self) -> None:
+        """Workers do not see what the others write."""
+        first: dict[tuple[Path, str], Path] = {}
+        for source in self._stems:
+            name = self._home(source).absolute(), self._stems[source].casefold()
+            if first.setdefault(name, source) != source:
+                problem = f"its result would have the name of {first[name]}'s; rename one of them"
+                self._failures[source] = ValueError(problem)
 
     def _expand(self, path: Path) -> list[Path]:
-        """A folder's pictures less our earlier outputs; otherwise the path itself."""
+        """A folder's inputs less our earlier outputs; otherwise the path itself."""
         try:
-            if not path.is_dir():
+            if not path.is_dir() or (listed := self._listing(path)) is None:
                 return [path]
-            pictures = [
-                file for file in list_pictures(path) if identity_of(file) not in self._hints
-            ]
-            if found := [file for file in pictures if not stem_of(file).endswith(self._earlier)]:
+            hints = set(map(identity_of, self._hints))
+            listed = [file for file in listed if identity_of(file) not in hints]
+            if found := [file for file in listed if not stem_of(file).endswith(self._earlier)]:
                 return found
             raise ValueError("the folder holds no pictures, earlier outputs aside")
         except (OSError, ValueError) as error:
@@ -144,24 +195,19 @@ class Batch:
     def _set_output(self, output: str, *, several: bool) -> None:
         path = Path(output)
         try:
-            if output.endswith(("/", os.sep)) or path.is_dir():
+            # A shell completes the name of a store that exists with a slash.
+            is_store = names_zarr(path) and "chunk" in self.call.settings
+            if is_zarr(path) and not is_store:
+                raise ValueError(f"{path} is a Zarr store; name a folder or a file")
+            if not is_store and (output.endswith(("/", os.sep)) or path.is_dir()):
                 self._folder = path
-            elif several and (path.suffix.lower() in SUFFIXES or path.exists()):
+            elif several and (is_store or path.suffix.lower() in SUFFIXES or path.exists()):
                 raise ValueError(f"several inputs need a folder, but {path} names a file")
             elif several or self._failures:
                 self._folder = path
             else:
-                output_format(path)
-                self._file = path
+                if not is_store:
+                    output_format(path)
+                self.named_output = path
         except (OSError, ValueError) as error:
             raise typer.BadParameter(cause_of(error), param_hint="'-o'") from error
-
-    def _default_target(self, source: Path, picture: Picture) -> Path:
-        stem, suffix = self._stems.get(source, source.stem), lossless_format(picture).suffixes[0]
-        if suffix == ".tif" and stem_of(source) != source.stem:
-            suffix = ".ome.tif"
-        target = (self._folder or source.parent) / f"{stem}_{self._label}{suffix}"
-        if self._folder:
-            with writing(target):
-                self._folder.mkdir(parents=True, exist_ok=True)
-        return target

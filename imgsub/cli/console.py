@@ -25,6 +25,12 @@ def complain(message: str) -> None:
     _print_line(f"imgsub: {message}", sys.stderr)
 
 
+def repeat(lines: list[str]) -> None:
+    """Print on stderr what another process printed on its own."""
+    for line in lines:
+        _print_line(line, sys.stderr)
+
+
 @cache  # once a process, however many files compile something
 def announce_compilation() -> None:
     complain("compiling for this machine; later runs start at once")

@@ -1,23 +1,19 @@
 """`imgsub denoise`."""
 
 import math
-import warnings
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any
 
 import typer
 
-from imgsub.cli import console, denoise_report, options
+from imgsub.cli import options
+from imgsub.cli.call import Call
 from imgsub.cli.dictionary_option import DictionaryFile, dictionary_argument
 from imgsub.pipelines.options import Method, Quality, Variation
 
-if TYPE_CHECKING:
-    from imgsub.files import Picture
-
 
 def denoise(
+    context: typer.Context,
     inputs: options.Inputs,
     output: options.Output = None,
     method: Annotated[
@@ -68,10 +64,11 @@ def denoise(
     ] = None,
     axes: options.Axes = None,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    chunk: options.Chunk = None,
     as_json: options.Json = False,
-    compare: Annotated[
-        bool, typer.Option("--compare", help="Also write a before/after picture beside the output.")
-    ] = False,
+    compare: options.Compare = False,
     force: options.Force = False,
     quiet: options.Quiet = False,
 ) -> int:
@@ -85,68 +82,19 @@ def denoise(
         raise typer.BadParameter("give it or --sigma, not both.", param_hint="'--weight'")
     sizes = None if spacing is None else _parse_spacing(spacing)
 
-    from imgsub.cli.batch import Batch, Outcome
-    from imgsub.cli.compare import side_by_side
-    from imgsub.runtime.checks import ConvergenceWarning
-    from imgsub.runtime.threads import set_threads
+    from imgsub.cli.batch import Batch
+    from imgsub.cli.denoise_job import Job
+    from imgsub.cli.running import run_batch
 
-    set_threads(threads)
-    atoms = dictionary_argument(dictionary)
-    batch = Batch(
-        inputs,
-        output,
-        label="denoised",
-        earlier=("denoised", "denoised_compare"),
-        force=force,
-        hints=dictionary,
-    )
-
-    def denoise_file(source: Path, title: str) -> Outcome:
-        picture = batch.read(source, axes=axes)
-        tv_options: dict[str, Any] = {}
-        if method == "tv":
-            tv_options = {
-                "weight": weight,
-                "variation": variation or "isotropic",
-                "depth_axis": picture.depth_axis,
-                "spacing": _spacing_for(picture, sizes),
-            }
-        target = batch.target_for(source, picture)
-        comparison = batch.companion_of(target, "compare") if compare else None
-
-        # Numba's import is the slowest step for a small file, so it follows every check.
-        from imgsub.pipelines.denoise import denoise_with_report
-        from imgsub.runtime.jit import on_first_compile
-
-        with (
-            nullcontext() if quiet else on_first_compile(console.announce_compilation),
-            console.progress_bar(title, quiet=quiet) as progress,
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        ):
-            result = denoise_with_report(
-                picture.pixels_with_nan(),
-                method=method or "nonlocal",
-                sigma=sigma,
-                quality=quality,
-                strength=strength,
-                channel_axis=picture.channel_axis,
-                progress=progress,
-                **atoms,
-                **tv_options,
-            )
-        if shortfall := denoise_report.shortfall(result):
-            console.complain(f"warning: {source}: {shortfall}")
-        denoised = picture.with_pixels(result.image)
-        batch.write(target, denoised)
-        details = denoise_report.details(result)
-        if tv_options:
-            details["spacing"] = tv_options["spacing"]
-        if comparison:
-            batch.write(comparison, side_by_side(picture, denoised))
-            details["compare"] = str(comparison)
-        return Outcome(target, denoise_report.summary(result, measured=sigma is None), details)
-
-    return batch.run(denoise_file, as_json=as_json, quiet=quiet)
+    call = Call.of(context)
+    settings: dict[str, Any] = {"method": method or "nonlocal", "sigma": sigma, "quality": quality}
+    settings |= {"strength": strength, **dictionary_argument(dictionary)}
+    if method == "tv":
+        settings |= {"weight": weight, "variation": variation or "isotropic"}
+    earlier = "denoised", "denoised_compare"
+    batch = Batch(call, inputs, output, label="denoised", earlier=earlier, hints=[dictionary])
+    job = Job(batch, settings, sizes, compare, axes)
+    return run_batch(batch, job.process, job.process_in_chunks)
 
 
 def _parse_spacing(text: str) -> tuple[float, ...]:
@@ -157,12 +105,3 @@ def _parse_spacing(text: str) -> tuple[float, ...]:
     raise typer.BadParameter(
         f"{text!r} is not Z,Y,X or Y,X in positive numbers.", param_hint="'--spacing'"
     )
-
-
-def _spacing_for(picture: "Picture", given: Sequence[float] | None) -> Sequence[float] | None:
-    if given is None:
-        return picture.spacing
-    kind, wanted = ("no", "Y,X") if picture.depth_axis is None else ("a", "Z,Y,X")
-    if len(given) != len(wanted.split(",")):
-        raise ValueError(f"axes {picture.axes} have {kind} depth axis, so --spacing takes {wanted}")
-    return given

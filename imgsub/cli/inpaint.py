@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from imgsub.cli import options
+from imgsub.cli.call import Call
 from imgsub.cli.dictionary_option import DictionaryFile, dictionary_argument
 
 
 def inpaint(
+    context: typer.Context,
     inputs: options.Inputs,
     output: options.Output = None,
     mask: Annotated[
@@ -17,7 +19,6 @@ def inpaint(
         typer.Option(
             metavar="FILE",
             exists=True,
-            dir_okay=False,
             help="What to fill: the bright part of this picture, or its strokes on transparency. "
             "Default: the input's own transparent or no-data pixels.",
         ),
@@ -59,10 +60,11 @@ def inpaint(
     dictionary: DictionaryFile = None,
     axes: options.Axes = None,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    chunk: options.Chunk = None,
     as_json: options.Json = False,
-    compare: Annotated[
-        bool, typer.Option("--compare", help="Also write a before/after picture beside the output.")
-    ] = False,
+    compare: options.Compare = False,
     force: options.Force = False,
     quiet: options.Quiet = False,
 ) -> int:
@@ -73,18 +75,12 @@ def inpaint(
     from imgsub.cli.batch import Batch
     from imgsub.cli.inpaint_job import Job
     from imgsub.cli.inpaint_sources import Sources
-    from imgsub.runtime.threads import set_threads
+    from imgsub.cli.running import run_batch
 
-    set_threads(threads)
+    call = Call.of(context)
     sources = Sources.from_options(mask, mask_color, tolerance, grow)
     settings = {"sigma": sigma, **dictionary_argument(dictionary)}
-    batch = Batch(
-        inputs,
-        output,
-        label="inpainted",
-        earlier=("inpainted", "inpainted_compare"),
-        force=force,
-        hints=mask or dictionary,
-    )
+    earlier, hints = ("inpainted", "inpainted_compare"), [mask, dictionary]
+    batch = Batch(call, inputs, output, label="inpainted", earlier=earlier, hints=hints)
     job = Job(batch, sources, settings, compare=compare, axes=axes, quiet=quiet)
-    return batch.run(job.process, as_json=as_json, quiet=quiet)
+    return run_batch(batch, job.process, job.process_in_chunks)

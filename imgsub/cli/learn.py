@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 import typer
 
 from imgsub.cli import options
+from imgsub.cli.call import Call
 
 
 def learn(
+    context: typer.Context,
     inputs: options.Inputs,
     output: Annotated[
         str | None,
@@ -38,15 +40,16 @@ def learn(
     ] = False,
     axes: options.Axes = None,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     force: options.Force = False,
     quiet: options.Quiet = False,
 ) -> int:
     """Learn a dictionary for denoise and inpaint from any number of pictures."""
     from imgsub.cli.learn_job import Job, Targets
-    from imgsub.runtime.threads import set_threads
 
-    set_threads(threads)
+    call = Call.of(context)
     settings = {"n_atoms": atoms, "patch_size": patch_size, "n_steps": steps, "grey": grey}
     job = Job(
         inputs,
@@ -57,4 +60,5 @@ def learn(
         force=force,
         quiet=quiet,
     )
-    return job.run(as_json=as_json)
+    with call.pool() as pool:
+        return job.run(pool if call.has_cluster else None, as_json=as_json)

@@ -1,8 +1,9 @@
 """The files that `imgsub learn` reads, as a sequence of images that load on demand."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,39 @@ from imgsub.cli import console
 from imgsub.cli.targets import cause_of, identity_of
 from imgsub.files import read_picture
 from imgsub.files.folders import list_pictures
+from imgsub.files.stores import is_zarr
+from imgsub.scale.pools import Pool, in_order_on
 
 ATOMS_ENDING = "_atoms.png"
 _HEAD_BYTES = 2**16
+
+
+def _read(axes: str | None, path: Path) -> NDArray[Any] | str:
+    """The file's image, or the cause why there is none."""
+    try:
+        picture = read_picture(path, axes=axes)
+    except (OSError, ValueError, MemoryError) as error:
+        return cause_of(error)
+    pixels = picture.pixels_with_nan()
+    if picture.channel_axis is None:
+        pixels = pixels[..., None]
+    if picture.alpha is None:
+        return pixels
+    hidden = np.broadcast_to(~(picture.alpha[..., None] > 0), pixels.shape)
+    return np.ma.MaskedArray(pixels, hidden)
+
+
+class _Rehearsal(Sequence[None]):
+    """Images that are all skipped. It notes which were asked for."""
+
+    def __init__(self, length: int) -> None:
+        self._length, self.asked = length, list[int]()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        self.asked.append(index)
 
 
 class PictureFiles(Sequence[NDArray[Any] | None]):
@@ -28,6 +59,7 @@ class PictureFiles(Sequence[NDArray[Any] | None]):
         self._axes, self._own_picture = axes, identity_of(own_picture)
         #: Why each file or folder was skipped.
         self.skipped: dict[Path, str] = {}
+        self._ahead: Iterator[NDArray[Any] | str] | None = None
         found = (file for path in inputs for file in self._expand(path))
         self.paths = list({path.absolute(): path for path in found}.values())
 
@@ -36,20 +68,24 @@ class PictureFiles(Sequence[NDArray[Any] | None]):
 
     def __getitem__(self, index: Any) -> Any:
         path = self.paths[index]
+        if self._ahead:
+            image = next(self._ahead)
+        elif path not in self.skipped:
+            image = _read(self._axes, path)
         if path in self.skipped:
             return None
-        try:
-            picture = read_picture(path, axes=self._axes)
-        except (OSError, ValueError, MemoryError) as error:
-            self._skip(path, cause_of(error))
+        if isinstance(image, str):
+            self._skip(path, image)
             return None
-        pixels = picture.pixels_with_nan()
-        if picture.channel_axis is None:
-            pixels = pixels[..., None]
-        if picture.alpha is None:
-            return pixels
-        hidden = np.broadcast_to(~(picture.alpha[..., None] > 0), pixels.shape)
-        return np.ma.MaskedArray(pixels, hidden)
+        return image
+
+    def read_ahead(self, cluster: Pool, reader: Callable[[Sequence[Any]], object]) -> None:
+        """Have the cluster decode the files, in the order in which `reader` will ask for them."""
+        rehearsal = _Rehearsal(len(self))
+        with suppress(ValueError):  # it finds nothing to learn from
+            reader(rehearsal)
+        paths = [self.paths[index] for index in rehearsal.asked]
+        self._ahead = in_order_on(cluster, partial(_read, self._axes), paths)
 
     def fingerprint(self) -> int:
         """A checksum of the files' sizes and beginnings, which survives moving them."""
@@ -62,7 +98,7 @@ class PictureFiles(Sequence[NDArray[Any] | None]):
 
     def _expand(self, path: Path) -> list[Path]:
         try:
-            if not path.is_dir():
+            if not path.is_dir() or is_zarr(path):
                 return [path]
             if found := [file for file in list_pictures(path) if not self._shows_atoms(file)]:
                 return found

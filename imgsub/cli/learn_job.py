@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -17,6 +18,7 @@ from imgsub.cli.targets import cause_of, check_writable, identity_of, writing
 from imgsub.files import Picture, write_picture
 from imgsub.files.formats import SUFFIXES
 from imgsub.files.models import load_checkpoint, save_checkpoint, save_dictionary
+from imgsub.scale.pools import Pool
 
 if TYPE_CHECKING:
     from imgsub.patches.dictionary import PatchDictionary
@@ -67,13 +69,13 @@ class Job:
     _saved_at: float = field(default_factory=time.monotonic, init=False)
     _fingerprint: int = field(default=0, init=False)
 
-    def run(self, *, as_json: bool) -> int:
+    def run(self, cluster: Pool | None, *, as_json: bool) -> int:
         """Do the work, report it, and return the exit status."""
         start, status = time.perf_counter(), 0
         files = PictureFiles(self.inputs, self.targets.picture, self.axes)
         record: dict[str, Any] = {}
         try:
-            dictionary = self._learn(files)
+            dictionary = self._learn(files, cluster)
             self._write(dictionary)
         except (OSError, ValueError, MemoryError, KeyboardInterrupt) as error:
             status = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
@@ -102,7 +104,7 @@ class Job:
             console.say_json([record | {"skipped": skipped}])
         return status
 
-    def _learn(self, files: PictureFiles) -> "PatchDictionary":
+    def _learn(self, files: PictureFiles, cluster: Pool | None) -> "PatchDictionary":
         if not files:
             raise ValueError("there are no pictures to learn from")
         self._check_targets(files)
@@ -112,6 +114,8 @@ class Job:
         from imgsub.pipelines.learn import learn
         from imgsub.runtime.jit import on_first_compile
 
+        if cluster:
+            files.read_ahead(cluster, partial(learn, **self.settings, resume=earlier))
         with (
             nullcontext() if self.quiet else on_first_compile(console.announce_compilation),
             console.progress_bar(self.targets.dictionary.name, quiet=self.quiet) as progress,

@@ -7,11 +7,13 @@ from typing import Annotated, Literal
 import typer
 
 from imgsub.cli import options
+from imgsub.cli.call import Call
 
 _OUTPUT_ENDINGS = ("mask", "mask_overlay", "cutout", "cutout_overlay")
 
 
 def segment(
+    context: typer.Context,
     inputs: options.Inputs,
     output: options.Output = None,
     box: Annotated[
@@ -66,6 +68,8 @@ def segment(
     ] = False,
     axes: options.Axes = None,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     force: options.Force = False,
     quiet: options.Quiet = False,
@@ -85,15 +89,13 @@ def segment(
     corners = None if box is None else _parse_box(box)
 
     from imgsub.cli.batch import Batch
+    from imgsub.cli.running import run_batch
     from imgsub.cli.segment_job import Job
     from imgsub.cli.segment_object import parse_object
-    from imgsub.runtime.threads import set_threads
 
-    set_threads(threads)
+    call = Call.of(context)
     label = "cutout" if cutout else "mask"
-    batch = Batch(
-        inputs, output, label=label, earlier=_OUTPUT_ENDINGS, force=force, hints=scribbles
-    )
+    batch = Batch(call, inputs, output, label=label, earlier=_OUTPUT_ENDINGS, hints=[scribbles])
     if batch.named_output:
         _check_format(batch.named_output, cutout=cutout)
     job = Job(
@@ -109,7 +111,7 @@ def segment(
         axes=axes,
         quiet=quiet,
     )
-    return batch.run(job.process, as_json=as_json, quiet=quiet)
+    return run_batch(batch, job.process)
 
 
 def _parse_box(text: str) -> tuple[int, int, int, int]:

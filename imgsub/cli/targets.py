@@ -1,7 +1,8 @@
 """Whether an output may be written, and errors that name it."""
 
+import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +14,29 @@ def check_writable(target: Path, protected: Mapping[Identity, str], *, force: bo
     """Raise unless `target` can be written. `protected` says why a file must stay, even so."""
     with writing(target):
         check_replaceable(target, protected, force=force)
+        tempfile.TemporaryFile(dir=target.parent).close()
+
+
+def check_store(
+    target: Path, inputs: Iterable[Path], protected: Mapping[Identity, str], *, force: bool
+) -> None:
+    """Like `check_writable`, for a Zarr store, which is replaced with all that lies in it."""
+    from imgsub.files.stores import is_zarr, run_that_wrote  # with NumPy, which help does without
+
+    with writing(target):
+        place = target.resolve()
+        if (identity := identity_of(target)) and identity in protected:
+            raise ValueError(f"{target} {protected[identity]}; choose another output")
+        for folder in place.parents:
+            if identity_of(folder) in protected and is_zarr(folder):
+                raise ValueError(f"{target} would lie in the input {folder}; choose another output")
+        if os.path.lexists(target):
+            if target.is_symlink() or run_that_wrote(target) is None:
+                raise ValueError(f"{target} exists, and is not a store that imgsub wrote; move it")
+            if held := [path for path in inputs if path.resolve().is_relative_to(place)]:
+                raise ValueError(f"{target} holds the input {held[0]}; choose another output")
+            if not force:
+                raise ValueError(f"{target} already exists; --force replaces it")
         tempfile.TemporaryFile(dir=target.parent).close()
 
 

@@ -1,5 +1,6 @@
 """Carry the physical meaning of a TIFF file's axes (ImageJ, OME, GeoTIFF) to its copy."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
@@ -75,18 +76,7 @@ def restated(
     if description.startswith("<"):
         pixels = next(ElementTree.fromstring(description).iterfind(".//{*}Pixels"))
         sizes: dict[str, Any] = {k: v for k, v in pixels.items() if k.startswith("PhysicalSize")}
-        lengths = dict(zip(axes, shape, strict=True))
-        stored = (
-            1 if axes[0] == "Y" else shape[0],
-            1,
-            1,
-            lengths["Y"],
-            lengths["X"],
-            lengths.get("S", 1),
-        )
-        ome = tifffile.OmeXml(UUID=_NIL_UUID)
-        ome.addimage(dtype, shape, stored, axes=axes, **sizes)
-        kept |= {"description": ome.tostring(declaration=True).encode(), "metadata": None}
+        kept |= {"description": ome_description(shape, dtype, axes, sizes), "metadata": None}
     elif description:
         lines = ["ImageJ=1.11a"]
         if planes := {"Z": "slices", "T": "frames"}.get(axes[0]):
@@ -98,6 +88,17 @@ def restated(
     elif notes := options.get("metadata"):
         kept["metadata"] = {**notes, "axes": axes}
     return kept
+
+
+def ome_description(
+    shape: tuple[int, ...], dtype: str, axes: str, sizes: Mapping[str, Any]
+) -> bytes:
+    """The OME-XML of planes in order, whose axes end in YX or YXS."""
+    y = axes.index("Y")
+    stored = math.prod(shape[:y]), 1, 1, shape[y], shape[y + 1], math.prod(shape[y + 2 :])
+    ome = tifffile.OmeXml(UUID=_NIL_UUID)
+    ome.addimage(dtype, shape, stored, axes=axes, **sizes)
+    return bytes(ome.tostring(declaration=True).encode())
 
 
 def _has_measured_resolution(page: TiffPage) -> bool:

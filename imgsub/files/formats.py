@@ -12,6 +12,7 @@ from imgsub.files.atomic import atomic_write
 from imgsub.files.colour import full_scale
 from imgsub.files.picture import Picture, UnsupportedFileError
 from imgsub.files.raw import RAW_REFUSAL, RAW_SIGNATURE, RAW_SUFFIXES
+from imgsub.files.stores import ZARR_REFUSAL, is_zarr
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Format:
 
 
 PNG = Format("PNG", (".png",), rb"\x89PNG\r\n\x1a\n", "png:read", "png:write", ("uint8", "uint16"))
-TIFF = Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", "tiff:read", "tiff:write")
+TIFF = Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", "tiff:read", "tiff_writer:write")
 FORMATS = (
     PNG,
     TIFF,
@@ -165,6 +166,8 @@ def lossless_format(picture: Picture) -> Format:
 
 def format_of_content(path: Path) -> Format:
     """The format that the file's first bytes name."""
+    if is_zarr(path):
+        raise UnsupportedFileError(ZARR_REFUSAL)
     with path.open("rb") as file:
         head = file.read(32)
     if path.suffix.lower() in RAW_SUFFIXES or re.match(RAW_SIGNATURE, head, re.DOTALL):

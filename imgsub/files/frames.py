@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from imgsub.files.clip import Clip, Frame, frame_of
 from imgsub.files.folders import list_pictures
 from imgsub.files.formats import SUFFIXES, TIFF, format_of_content, read_picture
+from imgsub.files.stores import ZARR_REFUSAL, is_zarr
 from imgsub.runtime.threads import in_order
 
 
@@ -38,6 +39,8 @@ def open_clip(path: Path, *, axes: str | None = None) -> Iterator[Clip]:
 
 def _opener(path: Path, axes: str | None) -> AbstractContextManager[Clip]:
     status = path.stat()
+    if is_zarr(path):
+        raise ValueError(ZARR_REFUSAL)
     if stat.S_ISDIR(status.st_mode):
         return _open_folder(path, axes)
     if not stat.S_ISREG(status.st_mode):

@@ -53,7 +53,7 @@ class MaskFile:
         drawn = self.drawn
         if drawn.samples.shape == picture.samples.shape and "S" not in picture.axes:
             drawn = drawn.with_axes(picture.axes)
-        shape = _fitted_shape(drawn.planes.shape[:-1], picture)
+        shape = fitted_shape(drawn.planes.shape[:-1], picture)
         brightness = _brightness(drawn)
         if drawn.alpha is None:
             return self._bright(brightness).reshape(shape)
@@ -141,6 +141,12 @@ def looks_inverted(mask: Mask) -> bool:
     return bool(count < 0.4 * mask.size and pairs > 0.9 * count)
 
 
+def inversion_warnings(mask: Mask) -> list[str]:
+    """One line if the mask `looks_inverted`."""
+    line = f"the mask looks inverted: it marks {mask.mean():.0%} as missing"
+    return [f"{line}; paint what is to be filled white, on black"] * looks_inverted(mask)
+
+
 def _brightness(drawn: Picture) -> NDArray[Any]:
     """The strongest channel, so that pure blue is as bright as white. NaN is brightest."""
     pixels = drawn.pixels
@@ -161,7 +167,7 @@ def _is_copy(drawn: Picture, picture: Picture, painted: Mask) -> bool:
     return bool(shown.std() > 4 and np.mean(np.abs(shown - own) <= 8) > 0.9)
 
 
-def _fitted_shape(shape: tuple[int, ...], picture: Picture) -> tuple[int, ...]:
+def fitted_shape(shape: tuple[int, ...], picture: Picture) -> tuple[int, ...]:
     """`shape` with axes of length 1 where the mask serves all of the picture's planes."""
     wanted = picture.planes.shape[:-1]
     letters = [axis for axis in picture.axes if axis not in "YXS"]

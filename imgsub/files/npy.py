@@ -19,10 +19,14 @@ def open_mapped(path: Path) -> tuple[NDArray[Any], str]:
     """The array, still on disk, and its likely axes."""
     # Mapping reads only the header, and cannot unpickle.
     mapped = np.lib.format.open_memmap(path, mode="r")
+    return mapped, likely_axes(mapped.shape)
+
+
+def likely_axes(shape: tuple[int, ...]) -> str:
     axes = "YX"
-    if mapped.ndim > 2 and mapped.shape[-1] <= 4:
-        axes += "S" if mapped.shape[-1] >= 3 else "C"
-    return mapped, axes.rjust(mapped.ndim, "Q")[: mapped.ndim]
+    if len(shape) > 2 and shape[-1] <= 4:
+        axes += "S" if shape[-1] >= 3 else "C"
+    return axes.rjust(len(shape), "Q")[: len(shape)]
 
 
 def write(file: IO[bytes], picture: Picture) -> None:

@@ -40,6 +40,10 @@ class Metadata:
     calibrated: bool = False
     #: The calibrated size of a pixel by axis letter (Z, Y, X), all in one unit.
     spacing: Mapping[str, float] = field(default_factory=dict)
+    #: That unit in micrometres, if it is known.
+    micrometres: float | None = None
+    #: True if the source was a BigTIFF file.
+    bigtiff: bool = False
     #: The files that the planes came from, if they are several.
     member_files: frozenset[Path] = frozenset()
 
@@ -102,6 +106,10 @@ class Picture:
             return None
         axes = "YX" if self.depth_axis is None else "ZYX"
         return tuple(sizes.get(axis, sizes["X"]) for axis in axes)
+
+    def part(self, region: tuple[slice, ...]) -> Self:
+        """A view of the samples at `region`."""
+        return replace(self, samples=self.samples[region])
 
     def with_axes(self, axes: str) -> Self:
         """The same samples under other letters; each axis keeps its pixel size."""

@@ -7,18 +7,18 @@ from xml.etree import ElementTree
 
 from tifffile import TiffFile, TiffPage
 
-_MICROMETRES = {
+MICROMETRES: dict[Any, float] = {
     name: size
     for names, size in {
-        "pm": 1e-6,
-        "Å \\u00C5 \\u212B": 1e-4,  # ImageJ escapes what is not ASCII
-        "nm": 1e-3,
-        "µm μm \\u00B5m um micron microns": 1.0,
-        "mm": 1e3,
-        "cm": 1e4,
+        "pm picometer": 1e-6,
+        "Å \\u00C5 \\u212B angstrom": 1e-4,  # ImageJ escapes what is not ASCII
+        "nm nanometer": 1e-3,
+        "µm μm \\u00B5m um micron microns micrometer": 1.0,
+        "mm millimeter": 1e3,
+        "cm centimeter": 1e4,
         "in inch": 25400.0,
-        "m": 1e6,
-        "km": 1e9,
+        "m meter": 1e6,
+        "km kilometer": 1e9,
     }.items()
     for name in names.split()
 }
@@ -32,10 +32,15 @@ def read_spacing(tiff: TiffFile, page: TiffPage) -> dict[str, float]:
     for axis, (size, unit) in stated.items():
         # A size that is absent, garbled or in an unknown unit is as good as not stated.
         with suppress(KeyError, TypeError, ValueError):
-            scale = 1 if unit == x_unit else _MICROMETRES[unit] / _MICROMETRES[x_unit]
+            scale = 1 if unit == x_unit else MICROMETRES[unit] / MICROMETRES[x_unit]
             if 0 < (converted := float(size) * scale) < math.inf:
                 spacing[axis] = converted
     return spacing
+
+
+def read_unit(tiff: TiffFile, page: TiffPage) -> float | None:
+    """The unit of `read_spacing` in micrometres, if the file names one."""
+    return MICROMETRES.get(_stated_sizes(tiff, page)["X"][1])
 
 
 def _stated_sizes(tiff: TiffFile, page: TiffPage) -> dict[str, tuple[Any, Any]]:

@@ -1,6 +1,5 @@
 """TIFF: single pictures, multi-page files, and ImageJ, OME and GeoTIFF data."""
 
-import io
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,88 +12,104 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 from PIL.ExifTags import Base
-from PIL.TiffTags import ASCII, BYTE, SHORT
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from imgsub.files import colour, exif
 from imgsub.files.calibration import calibration_options, print_density
 from imgsub.files.picture import Metadata, Picture, UnsupportedFileError, check_size
 from imgsub.files.raw import RAW_REFUSAL
-from imgsub.files.spacing import read_spacing
+from imgsub.files.spacing import read_spacing, read_unit
 from imgsub.runtime.threads import thread_count
 
-_CLASSIC_TIFF_BYTES = 2**32 - 2**26
 _ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_PLANES_MISSING = "planes that the OME-TIFF file declares are missing"
+_SEVERAL = (
+    "the TIFF file holds several series or pages of different sizes or types; "
+    "save them as separate files"
+)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[TiffFile]:
+    # Micro-Manager stacks are OME-TIFF too, and only as that can their calibration be carried.
+    with _logged_errors_raised(), TiffFile(path, is_mmstack=False) as tiff:
+        yield tiff
 
 
 def read(path: Path) -> Picture:
-    # Micro-Manager stacks are OME-TIFF too, and only as that can their calibration be carried.
-    with _logged_errors_raised(), TiffFile(path, is_mmstack=False) as tiff, path.open("rb") as file:
+    with opened(path) as tiff, path.open("rb") as file:
         _refuse_raw(tiff, file.read(10))
         samples, axes, page = _read_all_planes(tiff)
-        calibration = calibration_options(tiff, page, samples.size // page.size)
-        block, _ = exif.clean(file, without=None if _has_caption(tiff) else Base.ImageDescription)
-        nodata = page.tags.valueof("GDAL_NODATA")
-        metadata = Metadata(
-            icc=page.iccprofile,
-            exif=block,
-            dpi=print_density(page),
-            nodata=None if nodata is None else float(nodata.replace(",", ".")),
-            tiff_options=calibration,
-            calibrated=bool(calibration),
-            spacing=read_spacing(tiff, page) if calibration else {},
-            member_files=member_files(tiff),
-        )
+        metadata = _metadata(tiff, page, samples.size // page.size, file)
         picture = grey_or_rgb(Picture(samples, axes, metadata), page)
         # Calibration refers to the stored rows and columns, so there the tag is carried instead.
-        return picture if calibration else picture.upright(page.tags.valueof("Orientation", 1))
+        orientation = 1 if metadata.calibrated else page.tags.valueof("Orientation", 1)
+        return picture.upright(orientation)
 
 
-def write(file: IO[bytes], picture: Picture) -> None:
-    metadata = picture.metadata
-    options: dict[str, Any] = {"iccprofile": metadata.icc, "software": False}
-    if "photometric" not in metadata.tiff_options:
-        planes = picture.planes
-        axes = "".join(axis for axis in picture.axes if axis not in "YXS") + "YX"
-        picture = (
-            Picture(planes, axes + "S") if planes.shape[-1] > 1 else Picture(planes[..., 0], axes)
-        )
-        options["photometric"] = "rgb" if picture.channel_axis else "minisblack"
-        options["planarconfig"] = "contig" if "S" in picture.axes else None
-        options["extrasamples"] = None if picture.alpha is None else ["unassalpha"]
-    samples = picture.samples
-    # Floats barely compress, and take seconds to try.
-    if samples.dtype.kind in "iu" and samples.itemsize <= 4:
-        options |= {"compression": "zlib", "compressionargs": {"level": 1}, "predictor": True}
-    if metadata.dpi:
-        options |= {"resolution": metadata.dpi, "resolutionunit": RESUNIT.INCH}
-    options["metadata"] = None if picture.axes in ("YX", "YXS") else {"axes": picture.axes}
-    options |= metadata.tiff_options
-    big = samples.nbytes > _CLASSIC_TIFF_BYTES
-    with tifffile.TiffWriter(file, bigtiff=big, byteorder="<", ome=False) as writer:
-        if metadata.exif:
-            header = b"II+\0\x08" + bytes(11) if big else b"II*\0" + bytes(4)
-            options = _with_exif(options, exif.parse(io.BytesIO(metadata.exif)), file, header)
-        writer.write(samples, maxworkers=thread_count(), **options)
+def read_members(path: Path) -> frozenset[Path]:
+    """The files of the OME-TIFF set that this one belongs to, if there is one."""
+    with opened(path) as tiff:
+        return member_files(tiff) if tiff.is_ome else frozenset()
 
 
-def _with_exif(
-    options: dict[str, Any], root: exif.Directory, file: IO[bytes], header: bytes
-) -> dict[str, Any]:
-    """Append the Exif and GPS directories to the file, and return options that refer to them."""
-    tags = list(options.get("extratags", ()))
-    taken = {*exif.RESOLUTION_TAGS, *(tag[0] for tag in tags)}
-    for code, (kind, value) in root.tags.items():
-        if code == Base.ImageDescription and kind == ASCII:
-            options = {"description": value} | options
-        elif code not in taken and kind in (ASCII, BYTE, SHORT):
-            tags.append((code, kind, len(value) if kind == BYTE else 1, value, True))
-    for code, child in root.children.items():
-        # tifffile cannot write these directories, and accepts their pointers only by name.
-        offset = child.append_to(file, header, code)
-        tags.append((tifffile.TIFF.TAGS[code], "I", 1, offset, True))
-    return options | {"extratags": tags}
+def read_extent(path: Path) -> tuple[int, bool]:
+    """The pixels in all planes, and whether they are tiled."""
+    with opened(path) as tiff:
+        first = tiff.pages.first
+        if not (first.is_tiled or tiff.is_ome or tiff.is_imagej):  # series are slow to list
+            return first.size // first.samplesperpixel * len(tiff.pages), False
+        return tiff.series[0].size // first.samplesperpixel, first.is_tiled
+
+
+def read_outline(path: Path) -> Picture:
+    """The picture with blank samples that take no memory, if `converted` can give its parts."""
+    with opened(path) as tiff, path.open("rb") as file:
+        _refuse_raw(tiff, file.read(10))
+        series, *others = tiff.series
+        page = series.keyframe
+        # A slide scanner adds small pictures of the label and the glass.
+        if any(not other.keyframe.is_reduced for other in others) and not tiff.is_svs:
+            raise UnsupportedFileError(_SEVERAL)
+        if any(each is None for each in series):
+            raise UnsupportedFileError(_PLANES_MISSING)
+        metadata = _metadata(tiff, page, series.size // page.size, file)
+        few = [n if axis == "S" else 1 for axis, n in zip(series.axes, series.shape, strict=True)]
+        picture = grey_or_rgb(Picture(np.zeros(few, series.dtype), series.axes, metadata), page)
+        is_turned = not metadata.calibrated and page.tags.valueof("Orientation", 1) != 1
+        if is_turned or "photometric" not in picture.metadata.tiff_options:
+            raise UnsupportedFileError(
+                "a turned, palette or CMYK TIFF file cannot be read in chunks; convert it to RGB"
+            )
+        blank = np.zeros((), picture.samples.dtype)
+        return replace(picture, samples=np.broadcast_to(blank, series.shape))
+
+
+def converted(stored: NDArray[Any], page: TiffPage, axes: str) -> NDArray[Any]:
+    """A part of the stored samples, as those of `read_outline`."""
+    is_calibrated = page.photometric == PHOTOMETRIC.MINISWHITE and bool(
+        calibration_options(page.parent, page, 1)
+    )
+    return grey_or_rgb(Picture(stored, axes, Metadata(calibrated=is_calibrated)), page).samples
+
+
+def _metadata(tiff: TiffFile, page: TiffPage, n_pages: int, file: IO[bytes]) -> Metadata:
+    calibration = calibration_options(tiff, page, n_pages)
+    block, _ = exif.clean(file, without=None if _has_caption(tiff) else Base.ImageDescription)
+    nodata = page.tags.valueof("GDAL_NODATA")
+    return Metadata(
+        icc=page.iccprofile,
+        exif=block,
+        dpi=print_density(page),
+        nodata=None if nodata is None else float(nodata.replace(",", ".")),
+        tiff_options=calibration,
+        calibrated=bool(calibration),
+        spacing=read_spacing(tiff, page) if calibration else {},
+        micrometres=read_unit(tiff, page) if calibration else None,
+        bigtiff=tiff.is_bigtiff,
+        member_files=member_files(tiff),
+    )
 
 
 @contextmanager
@@ -149,13 +164,10 @@ def _read_all_planes(tiff: TiffFile) -> tuple[NDArray[Any], str, TiffPage]:
     if not others and series.size >= sum(page.size for page in pages):
         check_size(series.shape, series.axes)
         if series.kind == "ome" and any(page is None for page in series):
-            raise UnsupportedFileError("planes that the OME-TIFF file declares are missing")
+            raise UnsupportedFileError(_PLANES_MISSING)
         return series.asarray(maxworkers=thread_count()), series.axes, first
     if tiff.is_ome or len({(page.shape, page.dtype, page.photometric) for page in pages}) > 1:
-        raise UnsupportedFileError(
-            "the TIFF file holds several series or pages of different sizes or types; "
-            "save them as separate files"
-        )
+        raise UnsupportedFileError(_SEVERAL)
     check_size((len(pages), *first.shape), "I" + first.axes)
     return np.stack([page.asarray() for page in pages]), "I" + first.axes, first
 
@@ -189,6 +201,7 @@ def grey_or_rgb(picture: Picture, page: TiffPage) -> Picture:
             "photometric": photometric,
             "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
             "extrasamples": [EXTRASAMPLE.UNASSALPHA] if extras in _ALPHA else extras or None,
+            "tile": (page.tilelength, page.tilewidth) if _has_valid_tiles(page) else None,
             "colormap": page.colormap if photometric == PHOTOMETRIC.PALETTE else None,
         }
         metadata = replace(metadata, tiff_options={**layout, **metadata.tiff_options})
@@ -204,6 +217,10 @@ def grey_or_rgb(picture: Picture, page: TiffPage) -> Picture:
     if extras == (EXTRASAMPLE.ASSOCALPHA,) and picture.alpha is not None:
         colour.unpremultiply(picture.planes)
     return picture
+
+
+def _has_valid_tiles(page: TiffPage) -> bool:
+    return page.is_tiled and page.tilelength % 16 == page.tilewidth % 16 == 0
 
 
 def _is_display_table(page: TiffPage) -> bool:

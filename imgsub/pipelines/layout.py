@@ -1,7 +1,8 @@
 """Which axes of an array are colour, and the grey or RGB pictures that it holds."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,39 +12,78 @@ from imgsub.runtime.checks import axis_index
 ChannelAxis = int | Literal["auto"] | None
 
 
+@dataclass(frozen=True)
+class Layout:
+    """The roles of an array's axes. Those without one are leading axes, which count places."""
+
+    shape: tuple[int, ...]
+    channel: int | None
+    depth: int | None
+    y: int
+    x: int
+
+    @classmethod
+    def of(
+        cls, shape: tuple[int, ...], channel_axis: ChannelAxis, depth_axis: ChannelAxis = None
+    ) -> Self:
+        """With "auto", a last axis up to 4 is colour, and depth is the last axis before y."""
+        ndim = len(shape)
+        if channel_axis == "auto":
+            channel_axis = -1 if ndim > 2 and shape[-1] <= 4 else None
+        if ndim < 2 + (channel_axis is not None) or 0 in shape:
+            raise ValueError(
+                f"image has shape {shape}; it needs a height and a width of at least 1, "
+                "besides any channel axis"
+            )
+        channel = None if channel_axis is None else axis_index("channel_axis", channel_axis, ndim)
+        *leading, y, x = (axis for axis in range(ndim) if axis != channel)
+        if depth_axis == "auto":
+            depth_axis = leading[-1] if leading else None
+        depth = None if depth_axis is None else axis_index("depth_axis", depth_axis, ndim)
+        if depth not in (None, *leading):
+            raise ValueError(f"depth_axis is {depth_axis}, which holds rows, columns or channels")
+        return cls(shape, channel, depth, y, x)
+
+    @property
+    def leading(self) -> list[int]:
+        return [axis for axis in range(len(self.shape)) if axis not in self._roles]
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.channel is None else self.shape[self.channel]
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The lengths along (z, y, x)."""
+        return tuple(1 if axis is None else self.shape[axis] for axis in self._roles[1:])
+
+    def places(self) -> list[tuple[int, ...]]:
+        """Every index into the leading axes."""
+        return list(np.ndindex(*(self.shape[axis] for axis in self.leading)))
+
+    def view(self, array: NDArray[Any]) -> NDArray[Any]:
+        """The array, or any block of it, as (..., channel, z, y, x)."""
+        moved = array.transpose(*self.leading, *(a for a in self._roles if a is not None))
+        return moved[..., *(None if axis is None else slice(None) for axis in self._roles)]
+
+    def planes(self, block: NDArray[Any]) -> NDArray[Any]:
+        """A view of one place's block as (channel, z, y, x)."""
+        return self.view(block).squeeze(tuple(range(len(self.leading))))
+
+    def region(self, place: tuple[int, ...], spans: tuple[slice, ...]) -> tuple[slice, ...]:
+        """The block of the array that holds all channels of `place` at `spans` along (z, y, x)."""
+        parts = dict(zip(self._roles, (slice(0, self.channels), *spans), strict=True))
+        parts |= {axis: slice(i, i + 1) for axis, i in zip(self.leading, place, strict=True)}
+        return tuple(parts[axis] for axis in range(len(self.shape)))
+
+    @property
+    def _roles(self) -> tuple[int | None, ...]:
+        return self.channel, self.depth, self.y, self.x
+
+
 def channels_first(image: NDArray[Any], channel_axis: ChannelAxis) -> NDArray[Any]:
     """A view of `image` as (..., channel, y, x). With "auto", a last axis up to 4 is colour."""
-    if channel_axis == "auto":
-        channel_axis = -1 if image.ndim > 2 and image.shape[-1] <= 4 else None
-    if image.ndim < 2 + (channel_axis is not None) or not image.size:
-        raise ValueError(
-            f"image has shape {image.shape}; it needs a height and a width of at least 1, "
-            "besides any channel axis"
-        )
-    if channel_axis is None:
-        return image[..., None, :, :]
-    return np.moveaxis(image, axis_index("channel_axis", channel_axis, image.ndim), -3)
-
-
-def depth_last(
-    planes: NDArray[Any], ndim: int, channel_axis: ChannelAxis, depth_axis: ChannelAxis
-) -> NDArray[Any]:
-    """From `channels_first` of an image of `ndim` axes, a view as (..., channel, z, y, x).
-
-    With "auto", depth is the last axis before y. Without a depth axis, z has length 1.
-    """
-    leading = planes.ndim - 3
-    if depth_axis is None or (depth_axis == "auto" and not leading):
-        return planes[..., None, :, :]
-    depth = leading - 1
-    if depth_axis != "auto":
-        axes = list(range(ndim))
-        if planes.ndim == ndim:
-            del axes[-1 if channel_axis in ("auto", None) else int(channel_axis)]
-        if (axis := axis_index("depth_axis", depth_axis, ndim)) not in axes[:leading]:
-            raise ValueError(f"depth_axis is {depth_axis}, which holds rows, columns or channels")
-        depth = axes.index(axis)
-    return np.moveaxis(planes, depth, -3)
+    return Layout.of(image.shape, channel_axis).view(image)[..., 0, :, :]
 
 
 def channel_groups(planes: NDArray[Any]) -> Iterator[tuple[slice, slice]]:

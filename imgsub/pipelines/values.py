@@ -19,6 +19,13 @@ _SNAP = 0.004
 _MEAN_DRIFT = 0.003
 
 
+def with_nan(image: NDArray[Any]) -> NDArray[Any]:
+    """A masked array as floats with NaN in its gaps; any other as it is."""
+    if not isinstance(image, np.ma.MaskedArray):
+        return image
+    return np.where(image.mask, np.float32("nan"), image.data)
+
+
 def _bands(planes: NDArray[Any]) -> list[slice]:
     """Runs of rows whose float64 copies stay in the cache."""
     return blocks(planes.shape[-2], max(1, 2**16 // planes[..., 0, :].size))

@@ -315,3 +315,33 @@ def test_start_up_imports_only_what_it_needs(save, arguments, expected, unwanted
     )
     assert expected in result.stdout
     assert not set(unwanted.split()) & set(result.stderr.split())
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space")])
+@pytest.mark.parametrize("force", [[], ["--force"]])
+def test_a_batch_that_broke_off_goes_on(run, save, pipeline, listing, stop, force):
+    def stop_at_the_second():
+        if len(pipeline.calls) > 1:
+            raise stop
+
+    inputs = [save(f"{name}.png").name for name in "abc"]
+    pipeline.during = stop_at_the_second
+    assert run(*inputs, *force).status
+    pipeline.during, pipeline.calls = lambda: None, []
+    assert "--force" in run("a.png", "--sigma=1").errors[0]
+    result = run(*inputs, *force)
+    assert (result.status, len(pipeline.calls)) == (0, 2)
+    assert "a_denoised.png: finished by an earlier run" in result.out
+    assert listing() == {*inputs, *(f"{name}_denoised.png" for name in "abc")}
+
+
+def test_a_crash_between_two_outputs_needs_no_force(run, save, monkeypatch):
+    def crash(*_):
+        raise KeyboardInterrupt
+
+    inputs = [save(f"{name}.png").name for name in "ab"]
+    with monkeypatch.context() as patch:
+        patch.setattr("imgsub.cli.denoise_job.side_by_side", crash)
+        run(*inputs, "--compare")
+    assert Path("a_denoised.png").exists()
+    assert run(*inputs, "--compare").status == 0

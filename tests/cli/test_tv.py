@@ -2,12 +2,12 @@
 
 import json
 import warnings
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tifffile
 
+from imgsub.pipelines.denoise import Solve
 from imgsub.runtime.checks import ConvergenceWarning
 
 SOLVED = {"weight": 12.5, "relative_gap": 8e-5, "n_iter": 40, "converged": True}
@@ -37,7 +37,7 @@ def test_plain_pages_are_a_volume(run, pipeline):
 
 
 def test_report_gives_weight_gap_and_iterations(run, save, pipeline):
-    pipeline.noise, pipeline.solves = [], [SimpleNamespace(**SOLVED)]
+    pipeline.noise, pipeline.solves = [], [Solve(**SOLVED)]
     result = run(save("a.png").name, "--method=tv", "--weight=12.5")
     assert "a_denoised.png: weight 12.5, gap 8e-05, 40 iterations (" in result.out
     assert result.errors == []
@@ -47,7 +47,7 @@ def test_report_gives_weight_gap_and_iterations(run, save, pipeline):
 
 def test_solves_that_stop_short_get_one_line(run, save, pipeline, recwarn):
     short = SOLVED | {"relative_gap": 0.02, "n_iter": 900, "converged": False}
-    pipeline.solves = [SimpleNamespace(**solve) for solve in (short, SOLVED, short)]
+    pipeline.solves = [Solve(**solve) for solve in (short, SOLVED, short)]
     pipeline.during = lambda: warnings.warn("stopped", ConvergenceWarning, stacklevel=1)
     result = run(save("a.png").name, "--method=tv", "-q")
     assert (result.status, recwarn.list) == (0, [])

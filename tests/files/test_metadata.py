@@ -46,7 +46,7 @@ def test_exif_and_profile_survive(tmp_path, copy, camera_exif, srgb, through, su
 
 
 def test_exif_survives_in_bigtiff(tmp_path, copy, camera_exif, monkeypatch):
-    monkeypatch.setattr("imgsub.files.tiff._CLASSIC_TIFF_BYTES", 0)
+    monkeypatch.setattr("imgsub.files.tiff_writer._CLASSIC_TIFF_BYTES", 0)
     Image.new("L", (60, 40)).save(tmp_path / "in.jpg", exif=camera_exif)
     with tifffile.TiffFile(copy(copy(tmp_path / "in.jpg", "between.tif"), "out.tif")) as result:
         assert result.is_bigtiff

@@ -8,7 +8,7 @@ from imgsub.patches.averaging import OUTSIDE, average_patches
 from imgsub.patches.extraction import accumulate, extract, taper
 from imgsub.patches.matching import match
 from imgsub.patches.pyramid import double, fill_gaps, halve
-from imgsub.patches.tiles import sample_crops, tiles
+from imgsub.patches.tiles import Sampling, tiles
 from imgsub.runtime.progress import ignore
 
 
@@ -65,7 +65,7 @@ def test_tiles_write_each_pixel_once_from_its_own_place(height, width):
 @pytest.mark.parametrize("shape", [(900, 1000), (3, 90000), (90000, 20)])
 def test_a_sample_is_bounded_and_spans_the_image(shape):
     image = np.arange(np.prod(shape)).reshape(1, *shape)
-    crops = sample_crops(image, 32, 20)
+    crops = Sampling(image.shape[1:], 32, 20).gather(lambda crop: image[:, *crop])
     assert 0.7 <= crops.size / (20 * 32**2) <= 1
     assert crops.min() == 0
     assert crops.max() > 0.9 * image.max()

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.patches.dictionary import PatchDictionary
-from imgsub.pipelines.denoise.dictionary import atoms_of
-from imgsub.pipelines.denoise.multiscale import RECIPES, clean_by_patches
 from imgsub.pipelines.denoise.noise import NoiseModel
-from imgsub.pipelines.denoise.picture import STRONGEST, WEAKEST, Picture, pictures
-from imgsub.pipelines.denoise.variation import Solve, VariationDenoiser
-from imgsub.pipelines.layout import ChannelAxis, channels_first, depth_last
+from imgsub.pipelines.denoise.settings import Settings
+from imgsub.pipelines.denoise.variation import Solve
+from imgsub.pipelines.layout import ChannelAxis
 from imgsub.pipelines.options import Method, Quality, Variation
-from imgsub.runtime.checks import Seed, finite_floats, non_negative, one_of, real_array
+from imgsub.pipelines.values import with_nan
+from imgsub.runtime.checks import Seed, real_array
 from imgsub.runtime.progress import Progress, ignore, stages
 from imgsub.runtime.threads import serial_blas
 
@@ -48,7 +47,8 @@ def denoise(
     """Remove noise from a grey or colour image, or from each plane of a stack.
 
     The result has the input's dtype, shape and scale. Floats are not clipped; integers are rounded
-    and saturated. NaN, infinite and masked pixels come back as they were.
+    and saturated. NaN, infinite and masked pixels come back as they were. A Dask array gives a
+    lazy Dask array.
 
     Args:
         method: "nonlocal" filters groups of similar patches, guided by a dictionary's estimate,
@@ -108,59 +108,24 @@ def denoise_with_report(
     progress: Progress | None = None,
 ) -> Denoised:
     """`denoise`, returning also the noise, before `strength` scaled it, and any solves."""
-    one_of("method", method, get_args(Method))
-    one_of("quality", quality, get_args(Quality))
-    one_of("variation", variation, get_args(Variation))
-    level = None if sigma is None else non_negative("sigma", sigma)
-    given_weight = None if weight is None else non_negative("weight", weight)
-    factor = non_negative("strength", strength)
-    if method != "tv" and (weight is not None or spacing is not None or variation != "isotropic"):
-        raise ValueError(f'weight, variation and spacing need method="tv", not {method!r}')
-    if weight is not None and sigma is not None:
-        raise ValueError("give weight or sigma, not both: sigma only serves to choose the weight")
-    atoms = None
-    if dictionary is not None:
-        if method == "tv":
-            raise ValueError('dictionary needs method="dictionary", not "tv"')
-        method, atoms = "dictionary", atoms_of(dictionary)
-
-    source = real_array("image", image)
-    result: NDArray[Any]
-    if isinstance(image, np.ma.MaskedArray):
-        result, source = image.copy(), np.where(image.mask, np.float32("nan"), source)
-    else:
-        result = source.copy()
-    models, solves = [], []
-    depth = depth_axis if method == "tv" else None
-    planes, outputs = (
-        depth_last(channels_first(array, channel_axis), array.ndim, channel_axis, depth)
-        for array in (source, np.asarray(result))
+    settings = Settings.checked(
+        method, sigma, quality, strength, dictionary, weight, variation, spacing, rng
     )
-    sizes = _relative_spacing(spacing, planes.shape[-3] > 1)
-
-    def clean(picture: Picture, report: Progress) -> None:
-        noise, generator = None, np.random.default_rng(rng)
-        if given_weight is None:
-            noise = picture.noise(level)
-            models.append(picture.in_own_units(noise, level))
-        if method == "tv":
-            denoiser = VariationDenoiser(variation, quality, sizes)
-            solves.append(denoiser.clean(picture, noise, given_weight, factor, generator, report))
-        elif noise and noise.sigma * factor >= WEAKEST:
-            scaled = noise.amplified(min(factor, STRONGEST / noise.sigma))
-            clean_by_patches(picture, RECIPES[method, quality], scaled, generator, report, atoms)
-        report(1.0)
-
-    places = list(np.ndindex(planes.shape[:-4]))
+    source = real_array("image", image)
+    result: NDArray[Any] = image.copy() if isinstance(image, np.ma.MaskedArray) else source.copy()
+    source = with_nan(image if isinstance(image, np.ma.MaskedArray) else source)
+    layout = settings.layout(source.shape, channel_axis, depth_axis)
+    planes, outputs, places = layout.view(source), layout.view(np.asarray(result)), layout.places()
+    models, solves = [], []
     with serial_blas():
         for place, report in zip(
             places, stages(progress or ignore, [1] * len(places)), strict=True
         ):
-            found = list(pictures(planes[place], outputs[place], channel_axis == "auto"))
-            for picture, part in zip(
-                found, stages(report, [len(p.source) for p in found]), strict=True
+            for noise, solve in settings.clean_whole(
+                planes[place], outputs[place], channel_axis == "auto", report
             ):
-                clean(picture, part)
+                models += [noise] if noise else []
+                solves += [solve] if solve else []
     return Denoised(result, models, solves)
 
 
@@ -172,12 +137,3 @@ def estimate_noise(image: ArrayLike, *, channel_axis: ChannelAxis = "auto") -> l
     10
     """
     return denoise_with_report(image, strength=0, channel_axis=channel_axis).noise
-
-
-def _relative_spacing(spacing: Sequence[float] | None, is_volume: bool) -> list[float]:
-    """Along (z, y, x), in units of the finer of y and x."""
-    sizes = finite_floats("spacing", (1, 1, 1) if spacing is None else spacing)
-    if sizes.shape not in ((3,), (2 + is_volume,)) or sizes.min() <= 0:
-        axes = "(depth, y, x)" if is_volume else "(y, x)"
-        raise ValueError(f"spacing must be sizes above 0 along {axes}, not {spacing}")
-    return [float(size / sizes[-2:].min()) for size in (sizes[0], *sizes[-2:])]

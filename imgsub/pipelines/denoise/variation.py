@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from imgsub.patches.pyramid import fill_gaps
-from imgsub.patches.tiles import Tile, sample_crops
+from imgsub.patches.tiles import Region, Sampling, Tile
 from imgsub.pipelines.denoise.noise import NoiseModel
 from imgsub.pipelines.denoise.picture import WEAKEST, Picture
+from imgsub.pipelines.denoise.stitching import Piece
 from imgsub.pipelines.options import Quality, Variation
+from imgsub.pipelines.samples import Request
 from imgsub.runtime.checks import Floats
-from imgsub.runtime.progress import Progress, ignore, stages
+from imgsub.runtime.progress import Progress, ignore
 
 if TYPE_CHECKING:
     from imgsub.prox import TVResult
@@ -23,17 +25,24 @@ _TOLERANCES = {"best": 1e-5, "balanced": 1e-4, "fast": 1e-3}
 _SECOND_ORDER_SLACK = 20
 # Trial weights lie this factor apart, and the probe is this share of the noise.
 _FACTOR, _PROBE = 1.3, 0.15
-_SAMPLE_PIXELS, _SAMPLE_DEPTH = 2**17, 16
+SAMPLE_PIXELS, _SAMPLE_DEPTH = 2**17, 16
 
 
 @dataclass(frozen=True)
 class Solve:
-    """One picture's or volume's weight, in its own units, and how far its solve came."""
+    """One picture's or volume's weight, in its own units, and how far its solve came.
+
+    The last two are for an image solved in chunks, and in its own units.
+    """
 
     weight: float
     relative_gap: float
     n_iter: int
     converged: bool
+    #: The most by which two chunks disagree about a pixel on their border.
+    seam: float | None = None
+    #: A bound on the root mean square distance to the whole image's solution; first order only.
+    distance: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,34 +53,29 @@ class VariationDenoiser:
     quality: Quality
     spacing: Sequence[float]
 
-    def clean(
+    def solve(
         self,
         picture: Picture,
+        keep: Region,
+        level: float,
         noise: NoiseModel | None,
-        weight: float | None,
-        strength: float,
-        rng: np.random.Generator,
-        progress: Progress,
-    ) -> Solve:
-        """Denoise the whole picture at once, with `weight` or one that suits the `noise`."""
-        choosing, solving = stages(progress, [4 * _SAMPLE_PIXELS, picture.source[0].size])
-        if noise is None:
-            level = picture.in_working_units((weight or 0) * strength)
-        else:
-            level = strength * self._best_weight(picture, noise, rng)
-        choosing(1.0)
+        progress: Progress = ignore,
+    ) -> tuple[Solve, Piece]:
+        """Denoise the picture at once with the weight `level`. The piece is its part `keep`."""
+        weight, count = level * picture.units.step, picture.source[:, *keep].size
         if level < WEAKEST:
-            return Solve(level * picture.units.step, 0.0, 0, True)
+            return Solve(weight, 0.0, 0, True), Piece(0.0, 0.0, count, 0.0, {})
         everything = (slice(None),) * 2
         with picture.editing(Tile(everything, everything, everything)) as planes:
             weights = level * _deviations(planes, noise)
-            result = self._solve(planes, weights, _TOLERANCES[self.quality], solving)
+            result = self._solve(planes, weights, _TOLERANCES[self.quality], progress)
+            piece = Piece.of(result, keep, float(weights.max()), self.spacing)
             # The first order never leaves the input's range, and the second has no reason to.
             np.clip(result.x, planes.min(), planes.max(), out=planes)
             gap = result.gap / (result.objective or 1)
-            solve = Solve(level * picture.units.step, gap, result.n_iter, result.converged)
+            solve = Solve(weight, gap, result.n_iter, result.converged)
             del result  # the largest arrays, before the edit is written back
-        return solve
+        return solve, piece
 
     def _solve(
         self, planes: Floats, weights: Floats, tol: float, progress: Progress = ignore
@@ -94,12 +98,12 @@ class VariationDenoiser:
             progress=progress,
         )
 
-    def _best_weight(self, picture: Picture, noise: NoiseModel, rng: np.random.Generator) -> float:
+    def best_weight(self, crops: Floats, noise: NoiseModel, rng: np.random.Generator) -> float:
         """The weight of least risk by Stein's estimate, whose divergence a random probe measures
-        (Ramani, Blu and Unser, 2008)."""
+        (Ramani, Blu and Unser, 2008). `crops` answer `weight_request`."""
         if noise.sigma < WEAKEST:
             return 0.0
-        sample = _sample(picture)
+        sample = np.concatenate(list(fill_gaps(crops)), axis=-2)
         deviations = _deviations(sample, noise)
         probe = noise.draw(sample.swapaxes(0, 1).shape, rng).swapaxes(0, 1) * deviations
         first_guess = 0.7 * float(np.sqrt(noise.variances(0).sum() * len(sample)))
@@ -125,12 +129,8 @@ def _deviations(planes: Floats, noise: NoiseModel | None) -> Floats:
     return np.ones((), np.float32) if gain is None else np.sqrt(gain)
 
 
-def _sample(picture: Picture) -> Floats:
-    """Blocks from the middle planes, joined along y, as (channel, z, y, x)."""
-    channels, depth, height, width = picture.source.shape
-    first = max(depth - _SAMPLE_DEPTH, 0) // 2
-    planes = picture.source[:, first : first + _SAMPLE_DEPTH].reshape(-1, height, width)
-    side = 64 if depth < 8 else 32
-    crops = sample_crops(planes, side, _SAMPLE_PIXELS * channels // (len(planes) * side**2))
-    joined = np.concatenate(list(fill_gaps(picture.units.to_working(crops))), axis=1)
-    return joined.reshape(channels, -1, *joined.shape[1:])
+def weight_request(extent: tuple[int, ...]) -> Request:
+    """Blocks from the middle planes of (z, y, x), to choose the weight on."""
+    depth, side = min(extent[0], _SAMPLE_DEPTH), 64 if extent[0] < 8 else 32
+    sampling = Sampling(extent[1:], side, SAMPLE_PIXELS // (depth * side**2))
+    return Request((extent[0] - depth) // 2, depth, sampling)

@@ -11,7 +11,7 @@ from imgsub.patches.dictionary import PatchDictionary
 from imgsub.pipelines.denoise import denoise
 from imgsub.pipelines.denoise.dictionary import atoms_of
 from imgsub.pipelines.inpaint.picture import fill_picture, thick_parts
-from imgsub.pipelines.layout import ChannelAxis, channels_first
+from imgsub.pipelines.layout import ChannelAxis, Layout, channels_first
 from imgsub.runtime.checks import non_negative, real_array
 from imgsub.runtime.progress import Progress, ignore, stages
 from imgsub.runtime.threads import serial_blas
@@ -29,7 +29,7 @@ def inpaint(
     """Fill in the missing pixels of a grey or colour image, or of each plane of a stack.
 
     The result has the input's dtype, shape and scale. Known pixels come back bit for bit, and what
-    lay in the missing ones has no effect.
+    lay in the missing ones has no effect. A Dask array gives a lazy Dask array.
 
     Args:
         mask: Nonzero where pixels are missing; shaped like a plane, like the image without its
@@ -49,8 +49,8 @@ def inpaint(
     missing = _missing(image, result, mask, channel_axis)
     jobs = []
     for place in np.ndindex(planes.shape[:-3]):
-        _check_something_is_known(missing[place], place)
-        jobs += [(planes[place][group], gaps) for group, gaps in _channel_groups(missing[place])]
+        check_something_is_known(missing[place], place)
+        jobs += [(planes[place][group], gaps) for group, gaps in fill_order(missing[place])]
     progress = progress or ignore
     *fillings, cleaning = stages(progress, [1] * len(jobs) + [len(jobs) if noise else 1e-9])
     with serial_blas():
@@ -66,30 +66,37 @@ def _missing(
     image: ArrayLike, pixels: NDArray[Any], mask: ArrayLike | None, channel_axis: ChannelAxis
 ) -> Mask:
     """As (..., channel, y, x)."""
-    planes = channels_first(pixels, channel_axis)
-    missing = np.zeros((1, 1), bool)
+    layout, missing = Layout.of(pixels.shape, channel_axis), np.zeros((), bool)
     if mask is not None:
-        missing = real_array("mask", mask) != 0
-        shapes = planes.shape[-2:], planes.shape[:-3] + planes.shape[-2:]
-        if missing.shape == pixels.shape:
-            missing = channels_first(missing, channel_axis)
-        elif missing.shape in shapes:
-            missing = missing[..., None, :, :]
-        else:
-            raise ValueError(
-                f"mask has shape {missing.shape}, but the image of shape {pixels.shape} needs "
-                f"{shapes[1]}"
-            )
-    elif pixels.dtype.kind != "f" and not isinstance(image, np.ma.MaskedArray):
-        raise ValueError(f"give a mask: an image of {pixels.dtype} cannot mark its gaps with NaN")
+        given = real_array("mask", mask)
+        missing = given[mask_index(given.shape, layout)] != 0
+    elif not isinstance(image, np.ma.MaskedArray):
+        check_can_mark_gaps(pixels.dtype)
     if isinstance(image, np.ma.MaskedArray):
-        missing = missing | channels_first(np.ma.getmaskarray(image), channel_axis)
+        missing = missing | np.ma.getmaskarray(image)
     if pixels.dtype.kind == "f" and math.isnan(pixels.min()):
-        missing = missing | np.isnan(planes)
-    return np.broadcast_to(missing, planes.shape)
+        missing = missing | np.isnan(pixels)
+    return channels_first(np.broadcast_to(missing, pixels.shape), channel_axis)
 
 
-def _check_something_is_known(missing: Mask, place: tuple[int, ...]) -> None:
+def mask_index(shape: tuple[int, ...], layout: Layout) -> tuple[slice | None, ...]:
+    """The index that gives a mask of `shape` the image's axes, so that it broadcasts."""
+    every, plane = range(len(layout.shape)), [layout.y, layout.x]
+    for axes in (every, plane, layout.leading + plane):
+        if shape == (wanted := tuple(layout.shape[axis] for axis in axes)):
+            return tuple(slice(None) if axis in axes else None for axis in every)
+    raise ValueError(
+        f"mask has shape {shape}, but the image of shape {layout.shape} needs {wanted}"
+    )
+
+
+def check_can_mark_gaps(dtype: np.dtype[Any]) -> None:
+    """Refuse the type of an image that comes without a mask, unless it has NaN."""
+    if dtype.kind != "f":
+        raise ValueError(f"give a mask: an image of {dtype} cannot mark its gaps with NaN")
+
+
+def check_something_is_known(missing: Mask, place: tuple[int, ...]) -> None:
     is_blank = missing.all(axis=(1, 2))
     if is_blank.any():
         where = "" if is_blank.all() else f" of channel {is_blank.argmax()}"
@@ -100,7 +107,7 @@ def _check_something_is_known(missing: Mask, place: tuple[int, ...]) -> None:
         )
 
 
-def _channel_groups(missing: Mask) -> list[tuple[slice, Mask]]:
+def fill_order(missing: Mask) -> list[tuple[slice, Mask]]:
     """Which channels to fill where, in turn: RGB together, and any other channel on its own."""
     singles = [(slice(channel, channel + 1), gaps) for channel, gaps in enumerate(missing)]
     if len(missing) not in (3, 4):

@@ -1,13 +1,15 @@
 """One grey or RGB picture: its units, and which method fills which of its pixels."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
+from imgsub.patches.tiles import Region
 from imgsub.pipelines.inpaint.holes import fill_holes
+from imgsub.pipelines.inpaint.holes.windows import plan
 from imgsub.pipelines.inpaint.limits import limits
 from imgsub.pipelines.inpaint.scattered import fill_scattered
 from imgsub.pipelines.masks import grown
@@ -25,32 +27,52 @@ _STREWN = 0.2
 _WILD = 1e9
 
 
+class Part(NamedTuple):
+    """For a picture that is a window of a larger one, which is filled window by window."""
+
+    keep: Region  # the only pixels that need filling
+    settled: Mask  # those that hold an earlier window's fill
+    units: tuple[float, float]  # of the larger picture
+
+
 def fill_picture(
-    planes: NDArray[Any], missing: Mask, sigma: float, atoms: Floats | None, progress: Progress
+    planes: NDArray[Any],
+    missing: Mask,
+    sigma: float,
+    atoms: Floats | None,
+    progress: Progress,
+    part: Part | None = None,
 ) -> None:
     """Fill (channel, y, x) in place. The known pixels have white noise of `sigma`."""
-    if not missing.any():
+    if not (missing[part.keep] if part else missing).any():
         return
-    origin, step = _units(planes, missing)
+    origin, step = part.units if part else units_of(planes, missing)
+    thick = None
+    if part:
+        # A hole goes on from what earlier windows made of it, so that no seam crosses it.
+        thick = thick_parts(missing)
+        missing = missing & ~(thick & part.settled)
     working, unknown = np.empty(planes.shape, np.float32), missing.copy()
     bands = blocks(len(missing), max(1, 2**15 // missing.shape[1]))
 
     def read(rows: slice) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
-            part = (planes[:, rows].astype(float) - origin) / step
-        unknown[rows] |= ~(np.abs(part) < _WILD).all(axis=0)
-        part[:, unknown[rows]] = 0
-        working[:, rows] = part
+            values = (planes[:, rows].astype(float) - origin) / step
+        unknown[rows] |= ~(np.abs(values) < _WILD).all(axis=0)
+        values[:, unknown[rows]] = 0
+        working[:, rows] = values
 
     for_each(read, bands)
     if unknown.all():
         raise ValueError("every known pixel is infinite, so there is nothing to fill from")
-    holes = thick_parts(unknown) & missing
-    scattered = unknown & ~holes
-    first, second = stages(progress, [scattered.sum() + 1, 10 * holes.sum() + 1])
-    fill_scattered(working, unknown, scattered, (sigma / step) ** 2, atoms, first)
-    if holes.any():
-        fill_holes(working, holes, unusable=scattered, progress=second)
+    holes = (thick_parts(unknown) if thick is None else thick) & missing
+    scattered = wanted = unknown & ~holes
+    if part:
+        wanted = scattered & _needed(holes, part.keep)
+    first, second = stages(progress, [wanted.sum() + 1, 10 * holes.sum() + 1])
+    fill_scattered(working, unknown, wanted, (sigma / step) ** 2, atoms, first)
+    if (holes[part.keep] if part else holes).any():
+        fill_holes(working, holes, unusable=scattered, keep=part and part.keep, progress=second)
     lowest, highest = limits(planes, ~unknown, bands)
 
     def write(rows: slice) -> None:
@@ -62,7 +84,15 @@ def fill_picture(
     for_each(write, bands)
 
 
-def _units(planes: NDArray[Any], missing: Mask) -> tuple[float, float]:
+def _needed(holes: Mask, keep: Region) -> Mask:
+    """The pixels at `keep`, and those from which the holes there are filled."""
+    needed = np.zeros_like(holes)
+    for region in [keep, *(window.read for window in plan(holes, keep))]:
+        needed[region] = True
+    return needed
+
+
+def units_of(planes: NDArray[Any], missing: Mask) -> tuple[float, float]:
     """An origin and a step with which the known values span about 255 levels."""
     known = np.flatnonzero(~missing)
     sample = planes[:, *np.divmod(known[:: len(known) // 20_000 | 1], missing.shape[1])]
@@ -91,4 +121,4 @@ def thick_parts(missing: Mask) -> Mask:
     arms, count = ndimage.label(~grown(~missing, _ARM_DEPTH), np.ones((3, 3)))
     is_joined = np.zeros(count + 1, bool)
     is_joined[arms[cores]] = True
-    return grown(is_joined[arms], _ARM_DEPTH + 2) & missing
+    return np.logical_and(grown(is_joined[arms], _ARM_DEPTH + 2), missing)

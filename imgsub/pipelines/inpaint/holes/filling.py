@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from imgsub.cuts.edges import Mask
+from imgsub.patches.tiles import Region
 from imgsub.pipelines.boxes import area, bounds, widened
 from imgsub.pipelines.inpaint.holes.levels import halvings_for, pyramid
 from imgsub.pipelines.inpaint.holes.synthesis import synthesise
@@ -24,16 +25,21 @@ _CONTEXT = 24
 
 
 def fill_holes(
-    planes: Floats, holes: Mask, *, unusable: Mask | None = None, progress: Progress = ignore
+    planes: Floats,
+    holes: Mask,
+    *,
+    unusable: Mask | None = None,
+    keep: Region | None = None,
+    progress: Progress = ignore,
 ) -> None:
     """Fill `holes` (y, x) of float32 `planes` (grey or RGB, y, x) in place, in any units.
 
     What the holes held does not matter. `unusable` pixels count as context, but patches with few of
-    them are preferred as sources.
+    them are preferred as sources. With `keep`, only that region is sure to be filled.
     """
     if holes.all():
         raise ValueError("holes covers the whole picture; leave some pixels to fill it from")
-    windows = plan(holes)
+    windows = plan(holes, keep)
     batches = [
         (
             is_small,

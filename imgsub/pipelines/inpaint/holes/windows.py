@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
 from imgsub.patches.tiles import Region, tiles
-from imgsub.pipelines.boxes import bounds, shifted, widened
+from imgsub.pipelines import boxes
+from imgsub.pipelines.boxes import area, bounds, shifted, widened
 
 # Holes in touching squares of this side are filled together.
 _SQUARE = 8
 # Sources come from a margin of some depths of the hole, within these limits.
-_MARGIN_DEPTHS, _LEAST_MARGIN, _MOST_MARGIN = 4, 64, 512
+_MARGIN_DEPTHS, _LEAST_MARGIN, MOST_MARGIN = 4, 64, 512
 # Long holes are cut into pieces of some depths, and at least this side.
 _PIECE_DEPTHS, _LEAST_PIECE = 12, 768
 
@@ -39,8 +40,8 @@ class Window(NamedTuple):
         return mask
 
 
-def plan(holes: Mask) -> list[Window]:
-    """Windows that keep each pixel of `holes` once."""
+def plan(holes: Mask, wanted: Region | None = None) -> list[Window]:
+    """Windows that keep each pixel of `holes` once, or those of them that reach into `wanted`."""
     from scipy import ndimage  # slow to import
 
     squares = holes
@@ -52,9 +53,11 @@ def plan(holes: Mask) -> list[Window]:
     for group, place in enumerate(ndimage.find_objects(groups), 1):
         box = tuple(slice(axis.start * _SQUARE, axis.stop * _SQUARE) for axis in place)
         box = widened(box, 1, holes.shape)
+        if wanted and not area(boxes.overlap(box, wanted)):
+            continue
         own = holes[box] & _members(groups, group, box)
         depth = int(depths(own).max())
-        margin = min(max(_MARGIN_DEPTHS * depth, _LEAST_MARGIN), _MOST_MARGIN)
+        margin = min(max(_MARGIN_DEPTHS * depth, _LEAST_MARGIN), MOST_MARGIN)
         overlap = min(2 * depth + _SQUARE, margin)
         pieces = [
             tile.write for tile in tiles(own.shape, max(_PIECE_DEPTHS * depth, _LEAST_PIECE), 1)
@@ -66,7 +69,7 @@ def plan(holes: Mask) -> list[Window]:
                 read, solve = (widened(keep, extra, holes.shape) for extra in (margin, overlap))
                 turn = index // across % 2 * 2 + index % across % 2
                 windows.append(Window(read, solve, keep, groups, group, depth, turn))
-    return windows
+    return [window for window in windows if not wanted or area(boxes.overlap(window.keep, wanted))]
 
 
 def depths(mask: Mask) -> NDArray[np.int32]:

@@ -1,0 +1,108 @@
+"""Which results of a batch are finished, so that a rerun after a crash can pass over them.
+
+Each input has an entry beside its outputs, written by whichever process works on it. Entries only
+save work, so a failure to write one is no error.
+"""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from imgsub.files.atomic import atomic_write
+from imgsub.files.stores import fingerprint, key_of
+
+_FOLDER = ".imgsub"
+
+
+class Entry:
+    """One input's outputs under `key`, which stands for the options, the inputs and the version."""
+
+    def __init__(self, path: Path | None, key: str) -> None:
+        self._path, self.key = path, key
+        #: Each output's fingerprint, or None if it may be in the making.
+        self._outputs: dict[str, str | None] = {}
+        self._record: dict[str, Any] | None = None
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if path and (stored := json.loads(path.read_bytes()))["key"] == key:
+                self._outputs, self._record = dict(stored["outputs"]), stored["record"]
+        self._inherited = dict(self._outputs)
+
+    def finished(self) -> dict[str, Any] | None:
+        """What `finish` was given, if every output is still as it was then."""
+        return self._record if all(map(self._is_intact, self._inherited)) else None
+
+    def owns(self, target: Path) -> bool:
+        """Whether the file is this very work, from a run that went no further."""
+        name = str(target.absolute())
+        return name in self._inherited and (self._inherited[name] is None or self._is_intact(name))
+
+    def claim(self, target: Path) -> None:
+        """Note an output before it appears, since the process may die at any time after."""
+        self._outputs[str(target.absolute())], self._record = None, None
+        self._save()
+
+    def finish(self, record: dict[str, Any]) -> None:
+        with suppress(OSError):
+            self._outputs = {name: fingerprint(Path(name)) for name in self._outputs}
+            self._record = record
+            self._save()
+
+    def give_up(self) -> None:
+        """Drop the claims to outputs that never appeared."""
+        if None not in self._outputs.values():
+            return
+        self._outputs = {name: mark for name, mark in self._outputs.items() if Path(name).exists()}
+        if self._outputs:
+            self._save()
+        elif self._path:
+            _remove([self._path])
+
+    def _is_intact(self, name: str) -> bool:
+        with suppress(OSError):
+            return fingerprint(Path(name)) == self._inherited[name]
+        return False
+
+    def _save(self) -> None:
+        if self._path:
+            stored = {"key": self.key, "outputs": self._outputs, "record": self._record}
+            with suppress(OSError):
+                self._path.parent.mkdir(exist_ok=True)
+                with atomic_write(self._path, overwrite=True, sync=False) as file:
+                    file.write(json.dumps(stored).encode())
+
+
+class Journal:
+    """The entries of one kind of output, given the folder that each input's outputs go to."""
+
+    def __init__(self, label: str, homes: dict[Path, Path]) -> None:
+        self._label, self._homes = label, homes
+        self._ends = {home / _FOLDER / f"{label}.ended" for home in homes.values()}
+
+    def entry(self, source: Path, key: str) -> Entry:
+        return Entry(self._path(source) if source in self._homes else None, key)
+
+    def begin(self, *, force: bool) -> None:
+        """With `force`, only the results of a run that broke off count as finished."""
+        if force and any(end.exists() for end in self._ends):
+            self.remove()
+        _remove(self._ends)
+
+    def end(self) -> None:
+        for end in self._ends:
+            with suppress(OSError):
+                end.touch()
+
+    def remove(self) -> None:
+        _remove([*map(self._path, self._homes), *self._ends])
+
+    def _path(self, source: Path) -> Path:
+        return self._homes[source] / _FOLDER / f"{key_of(self._label, source.absolute())}.json"
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            path.unlink(missing_ok=True)
+            path.parent.rmdir()  # if it is empty

@@ -1,0 +1,152 @@
+"""A result's store while it is filled, and how it becomes the finished Zarr store or file."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+
+import imgsub
+from imgsub.files import Picture, exif, output_format, tiff_writer, write_picture
+from imgsub.files.atomic import atomic_write
+from imgsub.files.formats import TIFF
+from imgsub.files.picture import check_size
+from imgsub.files.stores import MARK
+from imgsub.patches.tiles import Region
+from imgsub.runtime.threads import blocks
+from imgsub.scale.ome import Multiscale, as_ome_tiff, block_edges, block_means
+from imgsub.scale.pools import Pool
+from imgsub.scale.sources import Level, Source, Tree, zarr_array
+
+_STORED_SIDE = 1024
+
+
+def tree_for(source: Source) -> Tree:
+    """The store to write: like the source's, or else for its axes and pixel sizes."""
+    if source.tree:
+        return source.tree
+    names = tuple(axis.lower() for axis in source.axes)
+    if multiscale := Multiscale.describing(source.outline):
+        return Tree([Level("0", source.shape, 0, names)], {"": multiscale.attributes})
+    return Tree([Level("", source.shape, 0, names)])
+
+
+def lost_in_zarr(source: Source) -> list[str]:
+    """The names of the metadata that `tree_for` has no place for."""
+    metadata, tree = source.metadata, tree_for(source)
+    lost = {
+        "ICC profile": metadata.icc,
+        "EXIF": metadata.exif and exif.parse(io.BytesIO(metadata.exif)).children,
+        "calibration": metadata.calibrated and not tree.groups,
+    }
+    return [name for name, is_lost in lost.items() if is_lost]
+
+
+def for_file(source: Source) -> Picture:
+    """The outline of the source as a file would hold it."""
+    outline = source.outline
+    if source.tree and source.tree.groups and set(source.axes) <= set("TCZYXS"):
+        metadata = replace(source.metadata, tiff_options=as_ome_tiff(outline))
+        return replace(outline, metadata=metadata)
+    return outline
+
+
+def stored_chunks(source: Source, tile: Region) -> tuple[int, ...]:
+    """Chunks of single planes, each of which lies within one tile like `tile`, the first."""
+    sides = {"Y": tile[1].stop, "X": tile[2].stop, "S": 4}
+    return tuple(
+        min(sides.get(axis, 1), _STORED_SIDE, length)
+        for axis, length in zip(source.axes, source.shape, strict=True)
+    )
+
+
+def create(store: Path, tree: Tree, level: Level, dtype: Any, chunks: tuple[int, ...]) -> Path:
+    """Make sure that an array exists, and return its folder. What it holds already stays."""
+    path, is_v2 = store / level.path, tree.zarr_format == 2
+    header = zarr.storage.MemoryStore(documents := {})  # type: ignore[var-annotated]
+    zarr.create_array(
+        header,
+        shape=level.shape,
+        dtype=dtype,
+        chunks=tuple(map(min, chunks, level.shape)),
+        fill_value=level.fill_value,
+        attributes=level.attributes,
+        zarr_format=tree.zarr_format,
+        dimension_names=None if is_v2 else level.dimension_names,
+        # OME-Zarr asks for nested chunks in either format.
+        chunk_key_encoding={"name": "v2", "separator": "/"} if is_v2 and tree.groups else None,
+    )
+    path.mkdir(parents=True, exist_ok=True)
+    for name, content in documents.items():
+        with atomic_write(path / name, overwrite=True) as file:
+            file.write(content.to_bytes())
+    return path
+
+
+def stage(picture: Picture, array: Path) -> Source:
+    """A picture in memory as a source, which workers can read."""
+    samples, source = picture.samples, Source.describing(picture, array)
+    chunks = stored_chunks(source, (slice(0, _STORED_SIDE),) * 3)
+    create(array, Tree([]), Level("", samples.shape), samples.dtype, chunks)
+    with zarr_array(array, "r+") as stored:
+        stored[...] = samples
+    return source.stored_at(array)
+
+
+def finish_zarr(store: Path, tree: Tree, target: Path, key: str, pool: Pool) -> None:
+    """Rebuild the coarser levels from the finest, and move the store to `target`."""
+    with zarr_array(store / tree.levels[0].path) as finest:
+        dtype, chunks = finest.dtype, finest.chunks
+    for finer, coarser in pairwise(tree.levels):
+        array = create(store, tree, coarser, dtype, chunks)
+        edges = list(map(block_edges, finer.shape, coarser.shape))
+        regions: Iterator[Region] = product(*map(blocks, coarser.shape, chunks))
+        for _ in pool.map(partial(_shrink, store / finer.path, array, edges), regions):
+            pass
+    parents = {str(up) for level in tree.levels for up in Path(level.path).parents} - {"."}
+    for path, attributes in {**{name: dict[str, Any]() for name in parents}, **tree.groups}.items():
+        folder = zarr.storage.LocalStore(store / path)
+        zarr.open_group(folder, mode="a", zarr_format=tree.zarr_format).attrs.put(attributes)
+    for name, document in tree.documents.items():
+        (store / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(document, store / name)
+    root = zarr.open(zarr.storage.LocalStore(store), mode="r+")
+    root.attrs[MARK] = {"version": imgsub.__version__, "run": key}
+    if os.path.lexists(target):
+        target.rename(store.with_name(f"replaced-{os.urandom(4).hex()}"))
+    store.rename(target)
+
+
+def _shrink(finer: Path, coarser: Path, edges: list[NDArray[np.intp]], region: Region) -> None:
+    cuts = [axis[span.start : span.stop + 1] for axis, span in zip(edges, region, strict=True)]
+    with zarr_array(finer) as source, zarr_array(coarser, "r+") as target:
+        block = source[tuple(slice(axis[0], axis[-1]) for axis in cuts)]
+        target[region] = block_means(block, [axis - axis[0] for axis in cuts])
+
+
+def lost_in_file(source: Source, target: Path) -> tuple[str, list[str]]:
+    """The format's name, and the metadata that it drops. Raises ValueError if it drops samples."""
+    outline, format = for_file(source), output_format(target)
+    if format is not TIFF:
+        check_size(outline.samples.shape, outline.axes)
+        format.fit(outline)
+    return format.name, format.metadata_lost(outline)
+
+
+def finish_file(result: Source, outline: Picture, target: Path) -> None:
+    """Write a TIFF file tile by tile, or any other at once."""
+    with result.opened() as read:
+        if output_format(target) is TIFF:
+            with atomic_write(target, overwrite=True) as file:
+                tiff_writer.write(file, outline, read)
+        else:
+            samples = read(tuple(slice(0, length) for length in result.shape))
+            write_picture(target, replace(outline, samples=samples), overwrite=True)
