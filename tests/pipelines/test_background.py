@@ -10,7 +10,8 @@ from skimage import data
 
 import imgsub
 from imgsub import BackgroundModel, subtract_background
-from imgsub.pipelines.background.grids import blurred, cell_means, mixed_means, stretched
+from imgsub.pipelines.background.blur import blurred
+from imgsub.pipelines.grids import cell_means, mixed_means, stretched
 
 SCENE = data.coffee()[::4, ::4][:96, :128].astype(float)
 PAINT = data.astronaut()[100:196, 100:228, ::-1] * 0.8 + 20

@@ -6,7 +6,7 @@ from scipy import ndimage
 from skimage import data
 
 from imgsub import subtract_background
-from imgsub.pipelines.background.grids import stretched
+from imgsub.pipelines.grids import stretched
 
 SCENE = data.coffee()[::4, ::4][:96, :128].astype(float)
 PAINT = data.astronaut()[100:196, 100:228, ::-1] * 0.8 + 20
@@ -95,6 +95,17 @@ def test_very_short_clips(count):
 
 def test_a_small_ball_that_never_overlaps_its_last_place():
     assert f_measure(*film(20, speed=17, radius=2.1, paint=np.array([0, 255, 255]))) > 0.8
+
+
+@pytest.mark.parametrize("quality", ["balanced", "fast"])
+def test_frames_of_several_bands_keep_their_outlines(quality):
+    scene = data.coffee().repeat(2, axis=0).repeat(2, axis=1)[:797, :1001]
+    y, x = np.ogrid[:797, :1001]
+    discs = [np.hypot(y - 400, x - 100 * time) < 70 for time in range(1, 9)]
+    frames = [np.where(disc[..., None], np.uint8([0, 90, 255]), scene) for disc in discs]
+    *_, last = subtract_background(frames, quality=quality)
+    assert np.count_nonzero(last.mask != discs[-1]) < 0.005 * discs[-1].sum()
+    assert np.abs(last.background - scene.astype(int)).mean() < 0.5
 
 
 def test_bands_of_a_stretched_grid_fit_together(rng):

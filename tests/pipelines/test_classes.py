@@ -153,7 +153,7 @@ def test_any_array_gets_labels(data, dtype, count):
         (lambda a: split_classes(a, 2, smoothness=-1), "smoothness"),
         (lambda a: label_volume(a, np.ones((4, 5), int)), "holds 1 labels"),
         (lambda a: label_volume(a, np.ones((5, 4), int)), r"\(5, 4\).*\(4, 5\)"),
-        (lambda a: label_volume(a, a[0] / 2), "integers"),
+        (lambda a: label_volume(a, a[0] / 2), "whole numbers"),
         (lambda a: label_volume(a * np.nan, a[0]), "NaN or no-data"),
     ],
 )

@@ -8,7 +8,7 @@ from skimage import data
 
 import imgsub
 from imgsub.files.models import load_checkpoint, save_checkpoint
-from imgsub.pipelines.learn import api
+from imgsub.pipelines.learn import rounds
 
 SMALL = {"n_atoms": 12, "n_steps": 6}
 
@@ -88,7 +88,7 @@ def test_late_and_bright_images_do_not_crowd_out_the_rest():
 
 
 def test_memory_does_not_grow_with_images_or_steps(monkeypatch):
-    monkeypatch.setattr(api, "_POOL_VALUES", 2**19)
+    monkeypatch.setattr(rounds, "_POOL_VALUES", 2**19)
     peaks = []
     for scale in 1, 1, 8:
         tracemalloc.start()
@@ -102,8 +102,8 @@ def test_memory_does_not_grow_with_images_or_steps(monkeypatch):
 
 @pytest.mark.parametrize("kind", [list, lambda images: dict(enumerate(images)).values()])
 def test_every_checkpoint_resumes_to_the_same_bytes(kind, colour, monkeypatch, tmp_path):
-    monkeypatch.setattr(api, "_POOL_VALUES", 2**18)
-    monkeypatch.setattr(api, "_IMAGES_A_ROUND", 2)
+    monkeypatch.setattr(rounds, "_POOL_VALUES", 2**18)
+    monkeypatch.setattr(rounds, "_IMAGES_A_ROUND", 2)
     images, states, seen = kind([colour, None, None, stripes(1), colour[::2, :, 0]]), [], []
     whole = imgsub.learn(images, checkpoint=states.append, progress=seen.append, **SMALL)
     assert seen == sorted(seen)

@@ -194,6 +194,20 @@ def test_growing_is_dilation(rng, reach):
     assert np.array_equal(grown(mask, reach), ndimage.maximum_filter(mask, 2 * reach + 1))
 
 
+def test_sets_of_bits_grow_by_each_axis_own_reach(rng):
+    layers = rng.random((3, 6, 20, 20)) < 0.005
+    wide = ndimage.maximum_filter(layers, (1, 3, 1, 7))
+    assert np.array_equal(
+        grown(np.tensordot([1, 2, 4], layers, 1), [1, 0, 3]), np.tensordot([1, 2, 4], wide, 1)
+    )
+
+
+@pytest.mark.parametrize("shape", [(40, 40), (48, 48), (64, 64), (69, 69), (2, 2300)])
+def test_small_pictures_have_few_regions(shape):
+    colours = np.resize(data.camera()[: shape[0], 200 : 200 + shape[1]], shape) * np.float32(0.4)
+    assert Regions(colours[None]).count < 2000
+
+
 def test_regions_against_independent_sums_and_paths(colour):
     colours = np.ascontiguousarray(100 * colour.transpose(2, 0, 1), np.float32)
     regions = Regions(colours)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from imgsub.cuts import grid_cut
 from imgsub.cuts.edges import Mask
-from imgsub.pipelines.background.grids import blurred
+from imgsub.pipelines.background.blur import blurred
 from imgsub.pipelines.background.pieces import convincing, only_lit
 from imgsub.pipelines.background.sensor import Sensor
 from imgsub.pipelines.masks import grown, with_holes_filled
@@ -55,7 +55,7 @@ class Foreground:
         if support.any():
             # The rest works on the rows and columns that hold anything, and a margin.
             rows, columns = (
-                np.flatnonzero(grown(np.atleast_2d(support.any(axis)), 2)) for axis in (1, 0)
+                np.flatnonzero(grown(np.asarray(support.any(axis)), 2)) for axis in (1, 0)
             )
 
             def squeezed(array: NDArray[Any]) -> NDArray[Any]:

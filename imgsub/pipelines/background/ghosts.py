@@ -1,15 +1,15 @@
 """Objects that were taken for part of the scene: their outline is in the scene, not the frame."""
 
 import numpy as np
-from scipy import ndimage
 
 from imgsub.cuts.edges import Mask
+from imgsub.pipelines.masks import pieces_of
 from imgsub.runtime.checks import Floats
 
 
 def ghosts_in(differs: Mask, scene: Floats, planes: Floats) -> Mask:
     """The pieces of `differs` whose outline is clearly fainter in `planes` than in `scene`."""
-    pieces, count = ndimage.label(differs)
+    pieces, count = pieces_of(differs)
     sums = np.zeros((3, count + 1))
     for views in ((pieces, scene, planes), (pieces.T, scene.swapaxes(1, 2), planes.swapaxes(1, 2))):
         numbers, *pictures = views
@@ -20,12 +20,12 @@ def ghosts_in(differs: Mask, scene: Floats, planes: Floats) -> Mask:
         sums += [np.bincount(owners, values, count + 1) for values in (*steps, None)]
     in_scene, in_frame, lengths = sums
     is_ghost: Mask = in_frame < in_scene * (0.85 - 0.5 / np.sqrt(lengths + 1))
-    return is_ghost[pieces]
+    return is_ghost.take(pieces)
 
 
 def see_through(found: Mask, scene: Floats, planes: Floats) -> Mask:
     """The pieces in which `planes` has the texture of `scene`, which an object would hide."""
-    pieces, count = ndimage.label(found)
+    pieces, count = pieces_of(found)
     sums = np.zeros((3, count + 1))
     for numbers, old, new in ((pieces, scene[0], planes[0]), (pieces.T, scene[0].T, planes[0].T)):
         y, x = np.nonzero(numbers[1:-1])
@@ -35,4 +35,4 @@ def see_through(found: Mask, scene: Floats, planes: Floats) -> Mask:
         owners = numbers[y + 1, x]
         sums += [np.bincount(owners, part, count + 1) for part in (was * now, was**2, now**2)]
     is_alike: Mask = sums[0] > 0.7 * np.sqrt(sums[1] * sums[2]) + 10
-    return is_alike[pieces]
+    return is_alike.take(pieces)

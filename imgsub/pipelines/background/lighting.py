@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imgsub.cuts.edges import Mask
-from imgsub.pipelines.background.grids import cell_means, grid_shape, stretched
+from imgsub.pipelines.grids import cell_means, grid_shape, stretched
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import load, store, total

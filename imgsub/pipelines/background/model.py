@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.pipelines.background.grids import grid_shape
 from imgsub.pipelines.background.lighting import untrained
 from imgsub.pipelines.background.sensor import Sensor
 from imgsub.pipelines.background.thresholds import CELL, Thresholds
+from imgsub.pipelines.grids import grid_shape
 from imgsub.runtime.checks import Floats
 from imgsub.sparse.online import OnlineLearner
 

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
-from imgsub.pipelines.background.grids import stretched
 from imgsub.pipelines.background.sensor import Sensor
 from imgsub.pipelines.masks import on_borders
 from imgsub.runtime.checks import Floats
@@ -29,9 +28,8 @@ def full_mask(
     """`planes` and `scene` are `frame` and `plate` on the grid, and `residual` is unexplained."""
     if not mask.any():
         return np.zeros(frame.shape[:2], bool)
-    full = mask.copy()
-    if sensor.cell > 1:
-        full = stretched(mask.astype(np.float32), sensor.cell, frame.shape[:2]) > 0.5
+    height, width = frame.shape[:2]
+    full = mask.repeat(sensor.cell, axis=1)[:, :width].repeat(sensor.cell, axis=0)[:height]
     cells = np.flatnonzero(on_borders(mask))
     _retrace(cells, mask, residual, planes, scene, frame, plate, sensor.mixing, sensor.cell, full)
     return full

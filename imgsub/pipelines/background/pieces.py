@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from imgsub.cuts.edges import Mask
-from imgsub.pipelines.background.grids import blurred
-from imgsub.pipelines.masks import grown, on_borders, with_holes_filled
+from imgsub.pipelines.background.blur import blurred
+from imgsub.pipelines.masks import grown, on_borders, pieces_of, with_holes_filled
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 
@@ -29,7 +28,7 @@ def convincing(
     rain is not. Evidence counts by the `stillness` of its place, since waves
     stray further than their variance says.
     """
-    pieces, count = ndimage.label(found)
+    pieces, count = pieces_of(found)
     owners, surplus = pieces[found], area * (strength[found] - _STRONG).clip(0) * stillness[found]
 
     def total(values: Floats | Mask) -> NDArray[Any]:
@@ -56,7 +55,7 @@ def _is_round(found: Mask, owners: NDArray[Any], count: int) -> Mask:
 
 def only_lit(found: Mask, planes: Floats, background: Floats, area: int) -> Mask:
     """The part of `found` that a change of light explains: it has the background's edges."""
-    pieces, count = ndimage.label(found)
+    pieces, count = pieces_of(found)
     is_large = np.bincount(pieces[found], minlength=count + 1) * area > _LARGE
     if not is_large.any():
         return np.zeros_like(found)

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from imgsub.pipelines.background.lighting import Light
 from imgsub.pipelines.background.sensor import Sensor
+from imgsub.pipelines.grids import cell_bands
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at, put
 from imgsub.runtime.threads import blocks, for_each
 
-_BAND_ROWS = 256
+_PIXELS_A_BAND = 2**17
 
 
 def relight(plate: Floats, light: Light, sensor: Sensor, out: NDArray[Any]) -> None:
@@ -28,19 +29,26 @@ def relight(plate: Floats, light: Light, sensor: Sensor, out: NDArray[Any]) -> N
             np.rint(values, out=values).clip(limits.min, highest, out=values)
         out[:, rows] = values > 0.5 if out.dtype == bool else values
 
-    for_each(draw, blocks(len(plate), _BAND_ROWS))
+    for_each(draw, blocks(len(plate), max(1, _PIXELS_A_BAND // plate.shape[1])))
 
 
-def blended(
-    plate: Floats, frame: NDArray[Any], rates: Floats, cell: int, shifts: Floats | None = None
-) -> Floats:
-    """A new plate, moved towards `frame` by each cell's rate, and then by its (channel) shift."""
-    height, width, channels = plate.shape
-    out, rows = np.empty_like(plate), (height, width * channels)
-    moves = np.zeros((channels, *rates.shape), np.float32) if shifts is None else shifts
-    scratch = np.empty((2, rows[1]), np.float32)
-    _blend(plate.reshape(rows), frame.reshape(rows), rates, moves, cell, scratch, out.reshape(rows))
-    return out
+def blend(
+    plate: Floats,
+    frame: NDArray[Any],
+    rates: Floats,
+    cell: int,
+    out: Floats,
+    shifts: Floats | None = None,
+) -> None:
+    """Move `plate` towards `frame` by each cell's rate, and then by its (channel) shift."""
+    moves = np.zeros((plate.shape[2], *rates.shape), np.float32) if shifts is None else shifts
+    old, seen, new = (picture.reshape(len(plate), -1) for picture in (plate, frame, out))
+
+    def move(band: slice) -> None:
+        scratch = np.empty((2, old.shape[1]), np.float32)
+        _blend(old, seen, rates, moves, cell, band.start, band.stop, scratch, new)
+
+    for_each(move, cell_bands(frame, cell))
 
 
 @jit
@@ -50,11 +58,13 @@ def _blend(
     rates: Floats,
     shifts: Floats,
     cell: int,
+    start: int,
+    stop: int,
     scratch: Floats,
     out: Floats,
 ) -> None:
     rate, shift, channels = scratch[0], scratch[1], len(shifts)
-    for row in range(len(rates)):
+    for row in range(start, stop):
         for column in range(rates.shape[1]):
             for x in range(column * cell, min(column * cell + cell, len(rate) // channels)):
                 for channel in range(channels):

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.pipelines.background.grids import mixed_means
+from imgsub.pipelines.grids import mixed_means
 from imgsub.runtime.checks import Floats
 
 _LUMA_CHROMA = np.array([[0.3, 0.59, 0.11], [0.5, -0.42, -0.08], [-0.17, -0.33, 0.5]])

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
+from imgsub.pipelines.background.blur import blurred
 from imgsub.pipelines.background.foreground import Foreground
 from imgsub.pipelines.background.ghosts import ghosts_in
-from imgsub.pipelines.background.grids import blurred
 from imgsub.pipelines.background.lighting import Lighting, untrained
 from imgsub.pipelines.background.model import Knowledge
-from imgsub.pipelines.background.plates import blended
+from imgsub.pipelines.background.plates import blend
 from imgsub.pipelines.background.sensor import Sensor, thumbnails
 from imgsub.pipelines.background.thresholds import Thresholds, calmest, two_scales
 from imgsub.pipelines.masks import grown, with_holes_filled
@@ -78,6 +78,7 @@ def _plate(frames: Sequence[NDArray[Any]], samples: list[Floats], sensor: Sensor
     even = [s if gain == 1 else s / gain for s, gain in zip(samples, gains, strict=True)]
     scene, tolerance = _empty_scene(list(itertools.compress(even, gains > _DIMMEST)))
     plate, seen = frames[0].astype(np.float32), np.zeros_like(tolerance)
+    mean = np.empty_like(plate)
     for frame, sample, gain in zip(frames, even, gains, strict=True):
         if gain > _DIMMEST:
             likeness = 1 / (1 + (2 * _differences(sample, scene) / tolerance).clip(0, 1e3) ** 2)
@@ -85,7 +86,8 @@ def _plate(frames: Sequence[NDArray[Any]], samples: list[Floats], sensor: Sensor
             seen += weights
             if gain != 1:
                 frame = frame / gain + np.float32(sensor.origin * (1 - 1 / gain))
-            plate = blended(plate, frame, weights / seen, sensor.cell)
+            blend(plate, frame, weights / seen, sensor.cell, mean)
+            plate, mean = mean, plate
     return plate
 
 

@@ -1,6 +1,5 @@
 """`subtract_background`: frames in, one result a frame out, in constant memory."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -10,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.cuts.edges import Mask
-from imgsub.patches.pyramid import fill_gaps
 from imgsub.pipelines.background.foreground import Foreground
+from imgsub.pipelines.background.frames import checked, read_ahead, resumed, usable
 from imgsub.pipelines.background.lighting import Light
 from imgsub.pipelines.background.model import BackgroundModel, Knowledge
 from imgsub.pipelines.background.plates import relight
@@ -20,14 +19,12 @@ from imgsub.pipelines.background.start import first_knowledge
 from imgsub.pipelines.background.tracker import Tracker
 from imgsub.pipelines.layout import ChannelAxis, channels_first
 from imgsub.pipelines.options import Penalty, VideoQuality
-from imgsub.runtime.checks import Floats, non_negative, one_of, real_array, whole_number
+from imgsub.runtime.checks import Floats, non_negative, one_of, whole_number
 
 # Larger frames are averaged down to about this many cells.
 _CELLS = {"balanced": 250_000, "fast": 60_000}
 # How many of the frames that were read ahead are learnt from.
 _SAMPLES = {"balanced": 24, "fast": 16}
-_LOOK_AHEAD_BYTES = 400_000_000
-_MOST_CHANNELS = 16
 
 
 @dataclass(frozen=True)
@@ -85,13 +82,13 @@ def subtract_background(
     kept = model or BackgroundModel()
 
     def results() -> Iterator[FrameResult]:
-        source = _checked(frames, channel_axis)
+        source = checked(frames, channel_axis)
         if kept.knowledge is None:
-            ahead, error = _read_ahead(source, look_ahead)
-            source = _resumed(ahead, error, source)
+            ahead, error = read_ahead(source, look_ahead)
+            source = resumed(ahead, error, source)
             if ahead:
                 picks = np.linspace(0, len(ahead) - 1, min(len(ahead), _SAMPLES[quality])).round()
-                samples = [_usable(ahead[int(pick)], channel_axis, None) for pick in picks]
+                samples = [usable(ahead[int(pick)], channel_axis, None) for pick in picks]
                 kept.knowledge = first_knowledge(samples, _CELLS[quality])
                 del samples
         tracker = None
@@ -101,7 +98,7 @@ def subtract_background(
                 foreground = Foreground(known.ages.shape, known.sensor, penalty, quality)
                 tracker = Tracker(known, foreground, sensitivity, frozen=frozen)
             plate = known.plate
-            mask, light = tracker.step(_usable(frame, channel_axis, plate))
+            mask, light = tracker.step(usable(frame, channel_axis, plate))
             if tracker.upset.is_lasting:
                 recent, tracker = tracker.upset.frames, None
                 kept.knowledge = first_knowledge(recent, _CELLS[quality])
@@ -110,71 +107,6 @@ def subtract_background(
             yield FrameResult(mask, frame, render)
 
     return results()
-
-
-def _checked(frames: Iterable[ArrayLike], channel_axis: ChannelAxis) -> Iterator[NDArray[Any]]:
-    first = None
-    for number, given in enumerate(frames):
-        frame = real_array(f"frame {number}", given)
-        if first is None:
-            first, planes = (frame.shape, frame.dtype), channels_first(frame, channel_axis)
-            if planes.ndim != 3 or len(planes) > _MOST_CHANNELS:
-                raise ValueError(
-                    f"frame 0 has shape {frame.shape}; it must be one picture, of at most "
-                    f"{_MOST_CHANNELS} channels"
-                )
-        if (frame.shape, frame.dtype) != first:
-            raise ValueError(
-                f"frame {number} is {frame.dtype} of shape {frame.shape}, "
-                f"but those before are {first[1]} of shape {first[0]}"
-            )
-        yield frame
-
-
-def _read_ahead(
-    source: Iterator[NDArray[Any]], count: int
-) -> tuple[deque[NDArray[Any]], Exception | None]:
-    ahead: deque[NDArray[Any]] = deque()
-    try:
-        for frame in source:
-            # A camera may hand over the same buffer every time.
-            ahead.append(frame.copy())
-            if len(ahead) == count or len(ahead) * frame.nbytes >= _LOOK_AHEAD_BYTES:
-                break
-    except Exception as error:
-        return ahead, error
-    return ahead, None
-
-
-def _resumed(
-    ahead: deque[NDArray[Any]], error: Exception | None, source: Iterator[NDArray[Any]]
-) -> Iterator[NDArray[Any]]:
-    while ahead:
-        yield ahead.popleft()
-    if error:
-        raise error
-    yield from source
-
-
-def _usable(frame: NDArray[Any], channel_axis: ChannelAxis, plate: Floats | None) -> NDArray[Any]:
-    """`frame` as C-ordered (y, x, channel) in a type that kernels take, with its gaps filled."""
-    pixels = channels_first(frame, channel_axis).transpose(1, 2, 0)
-    if plate is not None and pixels.shape != plate.shape:
-        raise ValueError(
-            f"the frames' height, width and channels are {pixels.shape}, "
-            f"but the model was learnt on {plate.shape}"
-        )
-    if pixels.dtype in (np.uint8, np.uint16):
-        return np.require(pixels, requirements=["C", "W"])
-    with np.errstate(over="ignore"):
-        pixels = np.array(pixels, np.float32, order="C")
-    if not (known := np.abs(pixels) < 1e30).all():
-        pixels[~known] = np.nan
-        filling = (
-            fill_gaps(pixels.transpose(2, 0, 1)).transpose(1, 2, 0) if plate is None else plate
-        )
-        np.copyto(pixels, filling, where=~known)
-    return pixels
 
 
 def _background_like(

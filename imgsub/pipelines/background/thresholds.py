@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from imgsub.pipelines.background.grids import blurred, cell_means, stretched
+from imgsub.pipelines.background.blur import blurred
 from imgsub.pipelines.background.sensor import HIGHLIGHTS, Sensor
+from imgsub.pipelines.grids import cell_means, stretched
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 

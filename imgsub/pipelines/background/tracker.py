@@ -12,7 +12,7 @@ from imgsub.pipelines.background.ghosts import ghosts_in, see_through
 from imgsub.pipelines.background.lighting import Light, Lighting
 from imgsub.pipelines.background.model import Knowledge
 from imgsub.pipelines.background.outlines import full_mask
-from imgsub.pipelines.background.plates import blended
+from imgsub.pipelines.background.plates import blend
 from imgsub.pipelines.background.shadows import discount_shadows
 from imgsub.pipelines.background.thresholds import two_scales
 from imgsub.pipelines.background.upsets import Upset
@@ -83,7 +83,9 @@ class Tracker:
         # The light enters the plate at one rate everywhere, or it would leave seams.
         rates /= max(float(light.gain.mean()), 1)
         shifts = known.sensor.to_values((background - self._scene) * (_RATE - rates))
-        known.plate = blended(known.plate, frame, rates, known.sensor.cell, shifts)
+        plate = np.empty_like(known.plate)
+        blend(known.plate, frame, rates, known.sensor.cell, plate, shifts)
+        known.plate = plate
         self._scene, self._earlier = known.sensor.observe(known.plate), planes
 
         weights = (has_settled | ~(covered | lit)).astype(np.float32)

@@ -4,29 +4,21 @@ A run is a series of rounds. Each reads a random share of the images, one at a t
 patches, and then takes its steps on that pool. Every random draw is seeded by its place in the run.
 """
 
-import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from imgsub.patches.dictionary import MAX_ATOMS, MAX_SIZE, MIN_SIZE, PatchDictionary
 from imgsub.pipelines.layout import ChannelAxis
 from imgsub.pipelines.learn.checkpoint import Checkpoint
-from imgsub.pipelines.learn.sampling import Patches, sample_patches, with_channels
+from imgsub.pipelines.learn.rounds import BATCH, Images, Stream, count_images
 from imgsub.pipelines.learn.structure import STRUCTURES, Structure, coder_for
 from imgsub.runtime.checks import Seed, whole_number
 from imgsub.runtime.progress import Progress, ignore, stages
 from imgsub.runtime.threads import serial_blas
 from imgsub.sparse import OnlineLearner
-
-Images = Iterable[ArrayLike | None]
-
-_BATCH = 512
-_POOL_VALUES = 3 * 2**24
-_IMAGES_A_ROUND = 256
 
 
 def learn(
@@ -73,7 +65,7 @@ def learn(
             raise ValueError(f"{name} is {value}, above the limit of {most}")
     coder = coder_for(structure, n_atoms)
     seed = int(np.random.default_rng(rng).integers(2**62))
-    stream = _Stream(images, _count(images), patch_size, grey, channel_axis, seed)
+    stream = Stream(images, count_images(images), patch_size, grey, channel_axis, seed)
     rounds = stream.rounds(whole_number("n_steps", n_steps, 1))
     settings = {"n_atoms": n_atoms, "patch_size": patch_size, "n_steps": n_steps, "grey": int(grey)}
     settings |= {"images": stream.count, "seed": seed, "structure": STRUCTURES.index(structure)}
@@ -103,7 +95,7 @@ def learn(
                 else:
                     first = pool[order[:n_atoms]].astype(np.float32)
                     learner = OnlineLearner.from_signals(first, n_atoms, rng=generator)
-                rows = np.arange(_BATCH) + (step - steps.start) * _BATCH
+                rows = np.arange(BATCH) + (step - steps.start) * BATCH
                 learner.step(pool[order[rows % len(pool)]].astype(np.float32), coder)
                 state = Checkpoint(learner, step + 1, settings, checksum)
                 if checkpoint:
@@ -116,67 +108,3 @@ def learn(
             f"no image has a whole {patch_size}×{patch_size} patch with any detail to learn from"
         )
     return state.dictionary
-
-
-def _count(images: Images) -> int:
-    if isinstance(images, Iterator):
-        raise ValueError("images is an iterator, which runs out; pass a list or another sequence")
-    if isinstance(images, np.ndarray) and images.ndim < 3 + (images.shape[-1:] <= (4,)):
-        raise ValueError(f"images is one array of shape {images.shape}; put it in a list")
-    if not (count := len(images) if isinstance(images, Sequence) else sum(1 for _ in images)):
-        raise ValueError("images is empty; give at least one")
-    return count
-
-
-@dataclass(frozen=True)
-class _Stream:
-    """The images of a run, and how their patches are drawn."""
-
-    images: Images
-    count: int
-    size: int
-    grey: bool
-    channel_axis: ChannelAxis
-    seed: int
-
-    def rounds(self, n_steps: int) -> list[tuple[range, list[int]]]:
-        """Each round's steps and images. Between them the rounds read every image."""
-        n_shares = 1  # what cannot be indexed is read whole in every round
-        if isinstance(self.images, Sequence):
-            n_shares = min(math.ceil(self.count / _IMAGES_A_ROUND), n_steps)
-        shuffled = np.random.default_rng(self.seed).permutation(self.count)
-        shares = [sorted(share.tolist()) for share in np.array_split(shuffled, n_shares)]
-        longest = _POOL_VALUES // (_BATCH * 3 * self.size**2)
-        count = max(n_shares, math.ceil(n_steps / longest))
-        return [
-            (range(n_steps * k // count, n_steps * (k + 1) // count), shares[k % n_shares])
-            for k in range(count)
-        ]
-
-    def pool(
-        self, steps: range, share: list[int], channels: int | None, progress: Progress
-    ) -> Patches:
-        """A round's patches, one a row. Without `channels` they are in colour if any image is."""
-        images = self.images
-        chosen = (images[index] for index in share) if isinstance(images, Sequence) else images
-        quota = math.ceil(len(steps) * _BATCH / len(share))
-        parts = []
-        for done, (index, image) in enumerate(zip(share, chosen, strict=True), 1):
-            if image is not None:
-                rng = np.random.default_rng([self.seed, steps.start, index + 1])
-                parts.append(
-                    sample_patches(
-                        image,
-                        quota,
-                        self.size,
-                        grey=self.grey,
-                        channel_axis=self.channel_axis,
-                        rng=rng,
-                    )
-                )
-            progress(done / len(share))
-        channels = channels or max((part.shape[1] for part in parts), default=1)
-        pool = np.empty((sum(map(len, parts)), channels, self.size**2), np.float16)
-        if parts:
-            np.concatenate([with_channels(part, channels) for part in parts], out=pool)
-        return pool.reshape(len(pool), channels * self.size**2)

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from imgsub.pipelines.layout import ChannelAxis, channels_first
 from imgsub.pipelines.segment.classes import label_volume, split_classes
-from imgsub.pipelines.segment.hints import checked_scribbles
 from imgsub.pipelines.segment.segmenter import Segmenter
 from imgsub.runtime.checks import one_of, real_array
 from imgsub.runtime.progress import Progress, ignore
@@ -68,8 +67,7 @@ def segment(
             raise ValueError("classes takes no hints; leave out box and scribbles, or classes")
         return split_classes(np.moveaxis(planes, -3, 0), classes, **options)
     if planes.ndim == 4 and scribbles is not None and box is None:
-        volume = np.moveaxis(planes, -3, 0)
-        return label_volume(volume, checked_scribbles(scribbles, volume.shape[1:]), **options)
+        return label_volume(np.moveaxis(planes, -3, 0), scribbles, **options)
     labels = Segmenter(
         image, box=box, scribbles=scribbles, smoothness=smoothness, channel_axis=channel_axis
     ).labels

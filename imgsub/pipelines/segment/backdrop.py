@@ -6,9 +6,9 @@ import numpy as np
 
 from imgsub.cuts.edges import Box, Mask
 from imgsub.pipelines.boxes import bounds, clamped, shifted, widened
-from imgsub.pipelines.masks import grown
-from imgsub.pipelines.segment.outline import FREE, WAYS, Bytes
-from imgsub.pipelines.segment.superpixels import Indices
+from imgsub.pipelines.masks import grown, pieces_of, places_of
+from imgsub.pipelines.segment.hints import FREE, Bytes
+from imgsub.pipelines.segment.outline import WAYS
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.threads import blocks, for_each
 
@@ -73,26 +73,29 @@ class Backdrop(NamedTuple):
 
         for_each(compare, blocks(len(part), max(1, 2**16 // part.shape[1])))
         is_behind = part == self.label
-        _adopt(part, is_ink & is_behind & ~excluded[around], is_ink & ~is_behind, is_fixed, WAYS)
+        _adopt(
+            part,
+            is_ink & is_behind & ~excluded[around],
+            is_ink & ~is_behind,
+            is_fixed,
+            diagonal=True,
+        )
         # Paper must not leak through a thin diagonal line.
-        _adopt(part, is_paper & ~is_behind, is_paper & is_behind, is_fixed, WAYS[::2])
+        _adopt(part, is_paper & ~is_behind, is_paper & is_behind, is_fixed, diagonal=False)
         labels[window] = part[inner]
 
 
-def _adopt(labels: Bytes, strays: Mask, hosts: Mask, fixed: Mask, ways: Indices) -> None:
+def _adopt(labels: Bytes, strays: Mask, hosts: Mask, fixed: Mask, *, diagonal: bool) -> None:
     """Pieces of `strays` with no `fixed` pixel take the label of the `hosts` that they touch."""
     near = widened(bounds(strays), 1, labels.shape)
     labels, strays, hosts, fixed = labels[near], strays[near], hosts[near], fixed[near]
-    places = np.array(np.divmod(np.flatnonzero(strays & grown(hosts, 1)), strays.shape[1]))
+    places = places_of(strays & grown(hosts, 1))
     # What only lines an edge was better placed by the cut.
     deep = strays & ~grown(hosts, _FRINGE)
     if not (places.size and deep.any()):
         return
-    from scipy import ndimage  # slow to import
-
-    structure = np.zeros((3, 3), bool)
-    structure[*(1 + ways.T)] = True
-    pieces, count = ndimage.label(strays, structure)
+    pieces, count = pieces_of(strays, diagonal=diagonal)
+    ways = WAYS if diagonal else WAYS[::2]
     neighbours = clamped(places[:, None] + ways.T[..., None], labels.shape)
     offers = np.where(hosts[*neighbours], labels[*neighbours], FREE).min(axis=0)
     taken = np.full(count + 1, FREE, np.uint8)

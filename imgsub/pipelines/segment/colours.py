@@ -1,4 +1,4 @@
-"""Colours in units where distance means visible difference, and palettes of them."""
+"""Colours in units where distance means visible difference."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,8 +7,8 @@ from imgsub.patches.pyramid import fill_gaps, halve
 from imgsub.pipelines.layout import channel_groups
 from imgsub.pipelines.segment.units import units_of, with_highlights
 from imgsub.runtime.checks import Floats
-from imgsub.runtime.jit import inline, jit
-from imgsub.runtime.simd import WIDE, at, full, load, minimum, round_up, select, store
+from imgsub.runtime.jit import inline
+from imgsub.runtime.simd import at
 from imgsub.runtime.threads import blocks, for_each
 
 # Lightness, red against green, and yellow against blue, close to CIELAB with its chroma raised.
@@ -90,41 +90,3 @@ def squared_step(colours: Floats, y: int, x: int, v: int, u: int) -> np.float32:
     for channel in range(len(colours)):
         step += (at(colours, (channel, y, x)) - at(colours, (channel, v, u))) ** 2
     return step
-
-
-def fit_palette(points: Floats, size: int) -> Floats:
-    """A few rounds of k-means on (channel, point); returns (entry, channel)."""
-    rng = np.random.default_rng(0)
-    sample = points[:, rng.integers(points.shape[1], size=32 * size)]
-    palette = sample[:, :size].T.copy()
-    for _ in range(5):
-        entries = nearest_entries(sample, palette)
-        counts = np.bincount(entries, minlength=size)
-        for channel, values in enumerate(sample):
-            sums = np.bincount(entries, values, size)
-            np.divide(sums, counts, out=palette[:, channel], where=counts > 0, casting="unsafe")
-    return palette
-
-
-def nearest_entries(points: Floats, palette: Floats) -> NDArray[np.intp]:
-    """For each of (channel, point), the index of the nearest entry."""
-    count = points.shape[1]
-    padded = np.zeros((len(points), round_up(count)), np.float32)
-    padded[:, :count] = points
-    entries = np.empty(padded.shape[1], np.float32)
-    _nearest(padded, palette, entries)
-    return entries[:count].astype(np.intp)
-
-
-@jit
-def _nearest(points: Floats, palette: Floats, entries: Floats) -> None:
-    for start in range(0, len(entries), WIDE):
-        least, chosen = full(points, np.inf, WIDE), full(points, 0, WIDE)
-        for entry in range(len(palette)):
-            distance = full(points, 0, WIDE)
-            for channel in range(len(points)):
-                difference = load(points, (channel, start), WIDE) - palette[entry, channel]
-                distance += difference * difference
-            chosen = select(distance < least, entry, chosen)
-            least = minimum(distance, least)
-        store(entries, start, chosen)

@@ -9,9 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from imgsub.cuts.edges import Box, Mask
 from imgsub.pipelines.boxes import widened
-from imgsub.pipelines.segment.outline import FREE, Bytes
 from imgsub.runtime.checks import finite_floats, non_negative, real_array
 
+Bytes = NDArray[np.uint8]
+
+#: In an array of marks, a pixel that may take any label.
+FREE = 255
 MOST_LABELS = 250
 
 
@@ -23,6 +26,11 @@ class Hints:
     marks: Bytes
     box: Box | None
     background: int | None  # None leaves it to the picture
+
+    @property
+    def table(self) -> NDArray[np.unsignedinteger[Any]]:
+        """`numbers` in the smallest type that holds them."""
+        return np.array(self.numbers, np.min_scalar_type(max(self.numbers)))
 
     def index_of(self, number: int) -> int:
         """The index of a label, which may be new."""

@@ -1,22 +1,21 @@
 """Exact borders: each level of the pyramid is cut again in a band round the coarser level's."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Box, paired_edges
-from imgsub.pipelines.masks import grown, on_borders
+from imgsub.pipelines.masks import grown, on_borders, places_of
 from imgsub.pipelines.segment.appearance import label_scores
 from imgsub.pipelines.segment.colours import squared_step
-from imgsub.pipelines.segment.sketch import Cutter
+from imgsub.pipelines.segment.cutter import Cutter
+from imgsub.pipelines.segment.hints import FREE, Bytes
 from imgsub.pipelines.segment.superpixels import Indices
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at
 
-Bytes = NDArray[np.uint8]
-
-#: In an array of marks, a pixel that may take any label.
-FREE = 255
+#: The steps to a pixel's eight neighbours; every other one runs along an axis.
+WAYS = np.array([(0, 1), (1, -1), (1, 0), (1, 1), (0, -1), (-1, 1), (-1, 0), (-1, -1)], np.int32)
+_INVERSE_LENGTHS = (1 / np.linalg.norm(WAYS, axis=1)).astype(np.float32)
 # Samples of the labels round a pixel, on each side of it.
 _SAMPLES = 3
 # The colour difference at which a sample counts a quarter.
@@ -43,10 +42,9 @@ def recut(
     """
     part, marked = labels[window], marks != FREE
     np.copyto(part, marks, where=marked)
-    found = np.flatnonzero(grown(on_borders(part), reach - 1) & ~marked)
-    if not len(found):
+    rows, columns = places_of(grown(on_borders(part), reach - 1) & ~marked)
+    if not len(rows):
         return
-    rows, columns = np.divmod(found, part.shape[1])
     pixels = np.stack([rows + window[0].start, columns + window[1].start], 1).astype(np.int32)
     rows, columns = pixels.T
     nodes = np.zeros(labels.shape, np.int32)
@@ -66,10 +64,6 @@ def recut(
     size = _link(labels, nodes, pixels, weights, costs, ends, shared)
     edges = paired_edges(len(pixels), ends[0, :size], ends[1, :size], shared[:size])
     labels[rows, columns] = Cutter(edges)(costs)
-
-
-WAYS = np.array([(0, 1), (1, -1), (1, 0), (1, 1), (0, -1), (-1, 1), (-1, 0), (-1, -1)], np.int32)
-_INVERSE_LENGTHS = (1 / np.linalg.norm(WAYS, axis=1)).astype(np.float32)
 
 
 @jit

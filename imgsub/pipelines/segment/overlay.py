@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from imgsub.pipelines.masks import grown, on_borders
+
 _TINT, _DIMMED = 0.25, 0.5
 _BOX_COLOUR = (255, 220, 0)
 
@@ -23,12 +25,9 @@ def draw_overlay(
 
     The `background` label is dimmed instead. Outlines lie inside their regions.
     """
-    from scipy import ndimage
-
     shown = np.array(np.broadcast_to(image, (*labels.shape, 3)))
     width = 1 + max(labels.shape) // 1000
-    size = 2 * width + 1
-    edges = ndimage.maximum_filter(labels, size) != ndimage.minimum_filter(labels, size)
+    edges = grown(on_borders(labels), width - 1)
     levels = np.arange(256)[:, None]
     for label in {*colours, background} - {None}:
         region = labels == label

@@ -1,17 +1,17 @@
 """Where each label is expected before colours are compared."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
 from imgsub.pipelines.segment.appearance import Appearance
-from imgsub.pipelines.segment.regions import Regions, squared_distances
+from imgsub.pipelines.segment.clues import Clues
+from imgsub.pipelines.segment.distances import squared_distances
+from imgsub.pipelines.segment.regions import Regions
 from imgsub.runtime.checks import Floats
 
-UNMARKED = -1
 _FAR = 1e6
 # The colours of a plain backdrop lie this near to their median.
 _PLAIN = 4
@@ -26,31 +26,6 @@ class Prior:
     balance: float = 0.5
     #: A piece without a stroke survives if it has this share of the main piece's area.
     least_piece: float = np.inf
-
-
-class Clues(NamedTuple):
-    """The hints, by region."""
-
-    seeds: NDArray[np.int16]  # the label of the strokes there, or UNMARKED
-    n_labels: int
-    background: int | None  # None where the labels share the picture, and none surrounds the rest
-    outside: Mask  # beyond the box, or without data
-    corners: Floats  # of the box, or else of the picture
-    has_box: bool
-
-    @property
-    def forced(self) -> NDArray[np.int16]:
-        """The label that each region must have, or UNMARKED."""
-        return np.where(self.outside & (self.seeds == UNMARKED), self.background or 0, self.seeds)
-
-    @property
-    def marks_an_object(self) -> bool:
-        """Whether any stroke is not background."""
-        return bool(((self.seeds != UNMARKED) & (self.seeds != self.background)).any())
-
-    def against_background(self, objectness: Floats | float) -> Floats:
-        """Scores that favour all other labels alike."""
-        return np.outer(-objectness, np.arange(self.n_labels) == self.background)
 
 
 def prior_for(regions: Regions, appearance: Appearance, clues: Clues) -> Prior:
@@ -92,7 +67,8 @@ def _box_prior(regions: Regions, appearance: Appearance, clues: Clues) -> Prior:
         + 0.3 * (novelty - np.median(novelty[inside]))
     )
     if clues.marks_an_object:
-        scores += _nearness_to(regions, clues.forced, clues.n_labels)
+        for measure in (_paths, _lines):
+            scores += _nearness(measure(regions, clues.forced, clues.n_labels))
     return Prior(scores, edge_strength=6, least_piece=0.2)
 
 
@@ -100,7 +76,7 @@ def tightness(regions: Regions, clues: Clues, labels: NDArray[np.generic]) -> Fl
     """Up to 1 where the object would go on, if it came equally near to each side of the box."""
     pull, points = np.zeros(regions.count), regions.centres[labels != clues.background]
     if not len(points):
-        return np.minimum(pull, 1)
+        return pull
     (low, high), width = clues.corners, regions.width / regions.unit
     gaps = np.array([points.min(axis=0) - low, high - points.max(axis=0)])
     usual = np.sort(gaps.ravel())[1]
@@ -185,10 +161,6 @@ def border_owner(regions: Regions, appearance: Appearance, clues: Clues) -> int 
     likeliest = _shared_prior(regions, appearance, clues).scores.argmax(axis=1)
     owned = np.bincount(likeliest, regions.sides.sum(axis=0))
     return int(owned.argmax()) if owned.max() > 0.65 * owned.sum() else None
-
-
-def _nearness_to(regions: Regions, seeds: NDArray[np.int16], count: int) -> Floats:
-    return _nearness(_paths(regions, seeds, count)) + _nearness(_lines(regions, seeds, count))
 
 
 def _paths(regions: Regions, seeds: NDArray[np.int16], count: int) -> Floats:

@@ -4,42 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import GraphEdges, Mask, paired_edges
-from imgsub.pipelines.segment.colours import fit_palette, nearest_entries, squared_step
+from imgsub.pipelines.segment.colours import squared_step
+from imgsub.pipelines.segment.palettes import Palette
 from imgsub.pipelines.segment.superpixels import Indices, superpixels
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at, put
 
 _COUNT = 1200
-_PALETTE_SIZE = 96
-_PALETTE_BLUR = 5
 # Contrast below this share of the mean is texture, which paths cross almost freely.
 _FREE_CONTRAST = 0.7
 # An even patch: the contrast within it, and the mean cut weight of its outline.
 _EVEN, _WALLED = 1.5, 0.08
-
-
-def squared_distances(first: Floats, second: Floats) -> Floats:
-    """Between the rows of two matrices."""
-    norms = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1)
-    distances: Floats = np.maximum(norms - 2 * first @ second.T, 0)
-    return distances
-
-
-class Palette:
-    """The picture's colours in a few entries, and each region's histogram over them."""
-
-    def __init__(self, colours: Floats, index: Indices, count: int, weights: Floats) -> None:
-        # A third of the pixels are plenty, unless regions are tiny.
-        stride = 3 if index.size > 60 * count else 1
-        points = colours.reshape(len(colours), -1)[:, ::stride] * weights[:, None]
-        entries = fit_palette(points, _PALETTE_SIZE)
-        bins = index.ravel()[::stride] * _PALETTE_SIZE + nearest_entries(points, entries)
-        counts = np.bincount(bins, minlength=count * _PALETTE_SIZE).reshape(count, -1)
-        self.histograms = (counts / counts.sum(axis=1, keepdims=True).clip(1)).astype(np.float32)
-        blur = np.exp(squared_distances(entries, entries) / (-2 * _PALETTE_BLUR**2))
-        blur[blur < 1e-6] = 0  # subnormal numbers are slow
-        self.blurred: Floats = self.histograms @ (blur / blur.sum(axis=1, keepdims=True))
 
 
 class Regions:

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Box, Mask, whole
 from imgsub.pipelines.boxes import bounds, clamped, coarser, finer, widened
+from imgsub.pipelines.masks import places_of
 from imgsub.pipelines.segment.backdrop import Backdrop
+from imgsub.pipelines.segment.clues import UNMARKED, Clues
 from imgsub.pipelines.segment.colours import colour_pyramid
-from imgsub.pipelines.segment.outline import FREE, WAYS, Bytes, recut
-from imgsub.pipelines.segment.priors import UNMARKED, Clues
+from imgsub.pipelines.segment.hints import FREE, Bytes
+from imgsub.pipelines.segment.outline import WAYS, recut
 from imgsub.pipelines.segment.regions import Regions
 from imgsub.pipelines.segment.sketch import Sketch
 from imgsub.pipelines.segment.superpixels import Indices
@@ -94,7 +96,7 @@ class Scene:
     def _seeds(self) -> NDArray[np.int16]:
         """For each region, the label with the most marks in it."""
         regions, marks = self._regions, self._strokes[-1]
-        places = np.array(np.divmod(np.flatnonzero(marks != FREE), marks.shape[1]))
+        places = places_of(marks != FREE)
         bins = self._homes(places) * self._count + marks[*places]
         votes = np.bincount(bins, minlength=regions.count * self._count).reshape(-1, self._count)
         return np.where(votes.any(axis=1), votes.argmax(axis=1), UNMARKED).astype(np.int16)

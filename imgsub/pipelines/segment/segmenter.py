@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from imgsub.cuts.edges import Box, Mask, whole
 from imgsub.pipelines.boxes import area, bounds, overlap, shifted, widened
 from imgsub.pipelines.layout import ChannelAxis, channels_first
-from imgsub.pipelines.segment.hints import brush, read_hints
-from imgsub.pipelines.segment.outline import FREE, Bytes
+from imgsub.pipelines.segment.hints import FREE, Bytes, brush, read_hints
 from imgsub.pipelines.segment.scene import Scene
 from imgsub.runtime.checks import non_negative, real_array, whole_number
 from imgsub.runtime.threads import serial_blas
@@ -130,7 +129,7 @@ class Segmenter:
                 while closer := self._closer_window():
                     self._look_at(closer, self._scene.background, kept)
             traced = self._scene.trace()
-        self._numbers = np.array(hints.numbers, np.min_scalar_type(max(hints.numbers)))
+        self._numbers = hints.table
         self._labels = np.full(shape, self._numbers[self._scene.background or 0])
         marked = hints.marks != FREE
         self._labels[marked] = self._numbers[hints.marks[marked]]

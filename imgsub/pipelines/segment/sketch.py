@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.cuts import GraphFlow, graph_labels
-from imgsub.cuts.edges import GraphEdges, Mask
+from imgsub.cuts.edges import Mask
 from imgsub.cuts.expansion import Labels
 from imgsub.pipelines.segment.appearance import Appearance
+from imgsub.pipelines.segment.clues import UNMARKED, Clues
+from imgsub.pipelines.segment.cutter import Cutter
 from imgsub.pipelines.segment.priors import (
-    UNMARKED,
-    Clues,
     border_owner,
     off_centre,
     prior_for,
@@ -23,27 +22,6 @@ _OVERRULING = 8
 _VOTE_WEIGHT = 2
 # How much contrast a new stroke crosses before its pull fades, and that pull.
 _STROKE_REACH, _STROKE_PULL = 0.35, 2
-
-
-class Cutter:
-    """Repeated cuts of one graph. Two labels reuse the flow; more start from the last labels."""
-
-    def __init__(self, edges: GraphEdges) -> None:
-        self.edges = edges
-        self._flow: GraphFlow | None = None
-        self._labels: Labels | None = None
-
-    def __call__(self, costs: Floats) -> Labels:
-        if costs.shape[1] == 2:
-            unary = costs[:, 1] - costs[:, 0]
-            self._flow = self._flow or GraphFlow(unary, self.edges)
-            return self._flow.solve(unary).mask.astype(np.uint8)
-        start = costs.argmin(axis=1)
-        if self._labels is not None:
-            is_allowed = np.isfinite(costs[np.arange(len(costs)), self._labels])
-            start = np.where(is_allowed, self._labels, start)
-        self._labels = graph_labels(costs, self.edges, start=start, max_sweeps=2).labels
-        return self._labels
 
 
 def _softmax(scores: Floats) -> Floats:

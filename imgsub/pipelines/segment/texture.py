@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from imgsub.cuts import grid_labels
 from imgsub.cuts.edges import Mask
-from imgsub.pipelines.segment.hints import read_hints
-from imgsub.pipelines.segment.outline import FREE
+from imgsub.pipelines.masks import grown, pieces_of
+from imgsub.pipelines.segment.hints import FREE, read_hints
 from imgsub.pipelines.segment.texture_sites import Sites
 from imgsub.runtime.checks import Floats, non_negative
 from imgsub.runtime.progress import Progress
@@ -55,10 +55,10 @@ def label_textures(
     with serial_blas():
         sites = Sites(planes)
         labels = _label_sites(sites, sites.marked(hints.marks, count), border, progress)
-    shares = gaussian_filter(np.eye(count, dtype=np.float32)[labels], 1, axes=(0, 1))
+    shares = gaussian_filter(np.eye(count, dtype=np.float32)[:, labels], 1, axes=(1, 2))
     indices = np.where(hints.marks == FREE, sites.strongest(shares), hints.marks)
     progress(1.0)
-    return np.asarray(np.array(hints.numbers, np.min_scalar_type(max(hints.numbers)))[indices])
+    return np.asarray(hints.table[indices])
 
 
 def _label_sites(sites: Sites, marked: Mask, border: float, progress: Progress) -> NDArray[Any]:
@@ -139,11 +139,9 @@ def _scores(features: Floats, pooled: Floats, examples: Mask, shrinkage: float) 
 
 def _cores(labels: NDArray[Any], marked: Mask) -> Mask:
     """The interior of each label's pieces that hold a stroke, as (y, x, label)."""
-    from scipy.ndimage import label, minimum_filter
-
     cores = np.empty_like(marked)
     for index in range(marked.shape[-1]):
-        inner = minimum_filter(labels == index, 2 * _MARGIN + 1)
-        pieces, _ = label(labels == index)
+        inner = ~grown(labels != index, _MARGIN)
+        pieces, _ = pieces_of(labels == index)
         cores[..., index] = inner & np.isin(pieces, pieces[marked[..., index]])
     return cores

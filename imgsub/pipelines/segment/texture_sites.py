@@ -8,11 +8,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from imgsub.patches.pyramid import fill_gaps, halve
-from imgsub.pipelines.segment.outline import FREE, Bytes
-from imgsub.pipelines.values import Units
+from imgsub.pipelines.grids import stretched
+from imgsub.pipelines.masks import places_of
+from imgsub.pipelines.segment.hints import FREE, Bytes
+from imgsub.pipelines.segment.units import units_of
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.samples import sample_of
-from imgsub.runtime.threads import blocks
+from imgsub.runtime.threads import blocks, for_each
 
 _MOST_SITES = 128**2
 _SIDE = 6
@@ -37,7 +39,7 @@ class Sites:
             for length in self.size
         ]
         self.shape = len(centres[0]), len(centres[1])
-        level = Units.of(sample_of(planes)).to_working(planes)
+        level = units_of(sample_of(planes)).to_working(planes)
         self.known = np.asarray(~np.isnan(level[:, centres[0]][..., centres[1]]).any(axis=0))
         level = _main_channels(fill_gaps(level) if np.isnan(level.min()) else level)
         self.patches: list[Floats] = []
@@ -53,26 +55,20 @@ class Sites:
 
     def marked(self, marks: Bytes, count: int) -> NDArray[np.bool_]:
         """Whether each cell holds a stroke of each label, as (y, x, label)."""
-        y, x = np.nonzero(marks != FREE)
+        y, x = places_of(marks != FREE)
         touched = np.zeros((*self.shape, count), bool)
         touched[y // self.stride, x // self.stride, marks[y, x]] = True
         return touched
 
     def strongest(self, scores: Floats) -> Bytes:
-        """For each pixel, the label whose score is highest when interpolated from the sites."""
-        (above, below, down), (left, right, across) = map(self._neighbours, self.size, self.shape)
+        """For each pixel, the label whose score (label, y, x) is highest when interpolated."""
         labels = np.empty(self.size, np.uint8)
-        for rows in blocks(len(labels), max(2**20 // (self.size[1] * scores.shape[-1]), 1)):
-            upper, lower = scores[above[rows]], scores[below[rows]]
-            lines = upper + (lower - upper) * down[rows, None, None]
-            between = lines.take(left, axis=1) * (1 - across[:, None])
-            labels[rows] = (between + lines.take(right, axis=1) * across[:, None]).argmax(axis=-1)
-        return labels
 
-    def _neighbours(self, length: int, count: int) -> tuple[Any, Any, Floats]:
-        places = ((np.arange(length) + 0.5) / self.stride - 0.5).clip(0, count - 1)
-        before = places.astype(int)
-        return before, np.minimum(before + 1, count - 1), (places - before).astype(np.float32)
+        def choose(rows: slice) -> None:
+            labels[rows] = stretched(scores, self.stride, labels[rows].shape, rows.start).argmax(0)
+
+        for_each(choose, blocks(len(labels), max(2**18 // (self.size[1] * len(scores)), 1)))
+        return labels
 
 
 def _main_channels(planes: Floats) -> Floats:

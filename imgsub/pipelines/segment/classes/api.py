@@ -10,6 +10,7 @@ from imgsub.pipelines.segment.classes.cuts import MAX_CLASSES, NO_DATA, Classes,
 from imgsub.pipelines.segment.classes.models import find_models, marked_models
 from imgsub.pipelines.segment.classes.nearness import share_out
 from imgsub.pipelines.segment.classes.windows import Points, Volume
+from imgsub.pipelines.segment.hints import checked_scribbles
 from imgsub.runtime.checks import non_negative, real_array, whole_number
 from imgsub.runtime.progress import Progress, ignore, stages
 
@@ -64,10 +65,7 @@ def label_volume(
     """
     volume, shape = _volume(planes, spacing)
     smoothness = non_negative("smoothness", smoothness)
-    marks = real_array("scribbles", scribbles)
-    if marks.shape != shape:
-        raise ValueError(f"scribbles has shape {marks.shape}, but needs to be of {shape}")
-    marks = marks.reshape(volume.planes.shape[1:])
+    marks = checked_scribbles(scribbles, shape).reshape(volume.planes.shape[1:])
     numbers, strokes = _strokes(marks)
     models, owners = marked_models(volume, strokes)
     if len(models.means) > MAX_CLASSES:
@@ -106,12 +104,7 @@ def _volume(planes: ArrayLike, spacing: Sequence[float] | None) -> tuple[Volume,
 
 
 def _strokes(scribbles: NDArray[Any]) -> tuple[NDArray[Any], list[Points]]:
-    """The numbers that are drawn, in their smallest type, and a sample of each one's voxels."""
-    if scribbles.dtype.kind == "f" or scribbles.min() < 0:
-        raise ValueError(
-            f"scribbles must hold integers from 0 (unmarked) up, but is of {scribbles.dtype} "
-            f"from {scribbles.min()}"
-        )
+    """The numbers that are drawn, and a sample of each one's voxels."""
     flat = np.flatnonzero(scribbles)
     drawn = scribbles.flat[flat]
     numbers = np.unique(drawn)
@@ -125,7 +118,7 @@ def _strokes(scribbles: NDArray[Any]) -> tuple[NDArray[Any], list[Points]]:
         own = flat[drawn == number]
         sample = own[:: len(own) // _STROKE_SAMPLE + 1]
         strokes.append(np.array(np.unravel_index(sample, scribbles.shape)))
-    return numbers.astype(np.min_scalar_type(numbers[-1])), strokes
+    return numbers, strokes
 
 
 def _renamed(classes: Classes, names: NDArray[Any]) -> NDArray[Any]:

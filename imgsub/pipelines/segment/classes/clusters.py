@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.network import Doubles
+from imgsub.pipelines.segment.distances import squared_distances
 
 _CELLS, _ROUNDS = 48, 30
 
@@ -18,15 +19,9 @@ class Clusters(NamedTuple):
     deviation: float
 
 
-def distances(first: Doubles, second: Doubles) -> Doubles:
-    """Squared distances from each row of `first` to each of `second`."""
-    squares: Doubles = sum((a[:, None] - b) ** 2 for a, b in zip(first.T, second.T, strict=True))  # type: ignore[assignment]
-    return squares
-
-
 def least_gap(centres: Doubles) -> float:
     """The distance between the two nearest centres, or 0 for a single one."""
-    squares = distances(centres, centres)[np.triu_indices(len(centres), 1)]
+    squares = squared_distances(centres, centres)[np.triu_indices(len(centres), 1)]
     return float(np.sqrt(squares.min())) if len(squares) else 0.0
 
 
@@ -72,7 +67,7 @@ class Histogram:
         centres, shares = (part.copy() for part in self._cells)
         while len(shares) > self.count:
             joint, entropy = shares[:, None] + shares, shares * np.log(shares)
-            costs = shares[:, None] * shares / joint * distances(centres, centres)
+            costs = shares[:, None] * shares / joint * squared_distances(centres, centres)
             costs -= 2 * variance * (joint * np.log(joint) - entropy[:, None] - entropy)
             np.fill_diagonal(costs, np.inf)
             kept, gone = divmod(int(costs.argmin()), len(costs))
@@ -80,7 +75,9 @@ class Histogram:
             shares[kept] = joint[kept, gone]
             centres, shares = np.delete(centres, gone, axis=0), np.delete(shares, gone)
         for _ in range(_ROUNDS):
-            costs = distances(centres, self._samples) - 2 * variance * np.log(shares)[:, None]
+            costs = (
+                squared_distances(centres, self._samples) - 2 * variance * np.log(shares)[:, None]
+            )
             members = costs.argmin(axis=0)
             squares = ((self._samples - centres[members]) ** 2).T @ self._weights
             before, (centres, shares) = centres, self._pooled(members)

@@ -14,6 +14,7 @@ from imgsub.cuts.edges import grid_edges, whole
 from imgsub.cuts.expansion import grid_labels
 from imgsub.cuts.network import Doubles
 from imgsub.patches.tiles import Tile, tiles
+from imgsub.pipelines.masks import grown
 from imgsub.pipelines.segment.classes.clusters import least_gap
 from imgsub.pipelines.segment.classes.models import Models
 from imgsub.pipelines.segment.classes.windows import Volume
@@ -144,12 +145,7 @@ def _cut_tile(values: Floats, allowed: LabelSets, plan: _Plan) -> Classes:
     guess = np.empty(known.shape, np.uint8)
     _nearest(smooth.reshape(rows), plan.means, allowed.ravel(), guess.ravel())
     own = np.left_shift(1, guess, dtype=np.uint32)
-    nearby = own * known
-    for axis, reach in enumerate(plan.reach):
-        lines = nearby.swapaxes(0, axis)
-        for _ in range(reach):
-            lines[1:] |= lines[:-1]
-            lines[:-1] |= lines[1:]
+    nearby = grown(own * known, plan.reach)
     np.copyto(allowed, own, where=~known)
     costs = np.empty((len(plan.means), *known.shape), np.float32)
     _costs(

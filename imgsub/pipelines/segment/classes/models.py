@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.network import Doubles
-from imgsub.pipelines.segment.classes.clusters import Histogram, distances, least_gap
+from imgsub.pipelines.segment.classes.clusters import Histogram, least_gap
 from imgsub.pipelines.segment.classes.windows import Points, Volume
+from imgsub.pipelines.segment.distances import squared_distances
 
 _WIDTHS, _LARGEST_WINDOW = (1, 2, 4, 6, 8, 12, 16, 24), 2000
 # Gaps between means in deviations: enough to stop looking, and too much for a halved Gaussian.
@@ -70,8 +71,8 @@ def _for_noisiest(volume: Volume, models: Models, width: int) -> Models:
     windows = volume.windows(max(width, 2))
     if not windows.noise:
         return models
-    members = distances(models.means, windows.means).argmin(axis=0)
-    gaps = np.sort(distances(models.means, models.means))[:, 1]
+    members = squared_distances(models.means, windows.means).argmin(axis=0)
+    gaps = np.sort(squared_distances(models.means, models.means))[:, 1]
     factors = [
         np.median(windows.variances[members == index]) * gaps.min() / gap
         for index, gap in enumerate(gaps)
@@ -97,11 +98,13 @@ def marked_models(volume: Volume, strokes: list[Points]) -> tuple[Models, NDArra
         raise ValueError("every stroke lies on NaN or no-data; mark voxels that hold measurements")
     labels, means, sizes, slack = map(np.array, zip(*modes, strict=True))
     owners = np.arange(len(strokes))[:, None] == labels
-    least = 0.03**2 * distances(means, means).max() + (0.25 * noise) ** 2 + 1e-12
+    least = 0.03**2 * squared_distances(means, means).max() + (0.25 * noise) ** 2 + 1e-12
     while len(means) > 1:
         # The squared distance that chance, or the shading under a stroke, could explain.
         chance = (2.5 * noise) ** 2 * (1 / sizes[:, None] + 1 / sizes)
-        ratios = distances(means, means) / np.maximum(chance + slack[:, None] + slack, least)
+        ratios = squared_distances(means, means) / np.maximum(
+            chance + slack[:, None] + slack, least
+        )
         np.fill_diagonal(ratios, np.inf)
         kept, gone = divmod(int(ratios.argmin()), len(means))
         if ratios[kept, gone] > 1:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
 from imgsub.cuts.network import Doubles
+from imgsub.pipelines.masks import pieces_of
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.threads import blocks
 
@@ -29,7 +30,7 @@ def share_out(
     """
     from scipy import ndimage  # slow to import
 
-    parts, count = ndimage.label(region)
+    parts, count = pieces_of(region)
     cell = (region.size * spacing.prod() / _CELLS) ** (1 / region.ndim)
     steps = np.maximum(np.rint(cell / spacing), 1).astype(int)
     coarse = tuple((np.array(region.shape) - 1) // steps + 2)

@@ -11,8 +11,9 @@ import numpy as np
 
 from imgsub.cuts.edges import Mask
 from imgsub.patches.pyramid import halve
-from imgsub.pipelines.segment.matting.band import Band, Widths, bilinear
+from imgsub.pipelines.segment.matting.band import Band
 from imgsub.pipelines.segment.matting.laplacian import follow_colours
+from imgsub.pipelines.segment.matting.widths import Widths, bilinear
 from imgsub.runtime.checks import Floats
 
 # Alpha this near to 0 or 1 is noise.

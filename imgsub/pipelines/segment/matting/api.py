@@ -10,7 +10,7 @@ from imgsub.patches.tiles import Tile, tiles
 from imgsub.pipelines.layout import ChannelAxis, channels_first
 from imgsub.pipelines.masks import on_borders
 from imgsub.pipelines.segment.matting.alpha import unmix
-from imgsub.pipelines.segment.matting.band import Widths
+from imgsub.pipelines.segment.matting.widths import Widths
 from imgsub.pipelines.values import Units
 from imgsub.runtime.checks import Floats, real_array
 from imgsub.runtime.simd import round_up

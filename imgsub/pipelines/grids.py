@@ -1,6 +1,5 @@
-"""Between frames and coarser grids of square cells, quickly enough for every frame."""
+"""Between pictures and coarser grids of square cells, quickly enough for every frame of a video."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,9 @@ from numpy.typing import NDArray
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import jit
 from imgsub.runtime.simd import at, put
+from imgsub.runtime.threads import blocks, for_each
+
+_VALUES_A_BAND = 2**20
 
 
 def grid_shape(shape: tuple[int, ...], cell: int) -> tuple[int, ...]:
@@ -16,11 +18,20 @@ def grid_shape(shape: tuple[int, ...], cell: int) -> tuple[int, ...]:
     return tuple(-(-length // cell) for length in shape)
 
 
+def cell_bands(frame: NDArray[Any], cell: int) -> list[slice]:
+    """Runs of rows of cells that are worth a thread, for a frame of (y, x, channel)."""
+    return blocks(-(-len(frame) // cell), max(1, _VALUES_A_BAND // (cell * frame[0].size)))
+
+
 def mixed_means(frame: NDArray[Any], cell: int, mixing: Floats, origin: float) -> Floats:
     """From (y, x, channel), ``mixing @ (mean − origin)`` for each cell, as (channel, y, x)."""
     out: Floats = np.empty((1, len(mixing), *grid_shape(frame.shape[:2], cell)), np.float32)
     rows = frame.reshape(1, len(frame), -1)
-    _average(rows, cell, mixing, origin, *_scratch(rows, out), out)
+
+    def average(band: slice) -> None:
+        _average(rows, cell, mixing, origin, band.start, band.stop, *_scratch(rows, out), out)
+
+    for_each(average, cell_bands(frame, cell))
     return out.reshape(out.shape[1:])
 
 
@@ -28,7 +39,9 @@ def cell_means(planes: NDArray[Any], cell: int) -> Floats:
     """The means of cells over the last two axes."""
     rows = planes.reshape(-1, *planes.shape[-2:])
     out = np.empty((len(rows), 1, *grid_shape(planes.shape[-2:], cell)), np.float32)
-    _average(rows, cell, np.ones((1, 1), np.float32), 0.0, *_scratch(rows, out), out)
+    _average(
+        rows, cell, np.ones((1, 1), np.float32), 0.0, 0, out.shape[2], *_scratch(rows, out), out
+    )
     return out.reshape(*planes.shape[:-2], *out.shape[2:])
 
 
@@ -42,6 +55,8 @@ def _average(
     cell: int,
     mixing: Floats,
     origin: float,
+    start: int,
+    stop: int,
     sums: Floats,
     means: Floats,
     out: Floats,
@@ -49,7 +64,7 @@ def _average(
     channels, zero = len(mixing), np.float32(origin)
     width, columns = len(sums) // channels, out.shape[3]
     for frame in range(len(frames)):
-        for row in range(out.shape[2]):
+        for row in range(start, stop):
             lines = frames[frame, row * cell : (row + 1) * cell]
             for x in range(len(sums)):
                 sums[x] = np.float32(lines[0, x]) - zero
@@ -88,11 +103,12 @@ def stretched(planes: Floats, cell: int, shape: tuple[int, ...], top: int = 0) -
 @jit
 def _stretch(planes: Floats, heights: Floats, places: Floats, wide: Floats, out: Floats) -> None:
     _, rows, columns = planes.shape
+    start, stop = int(heights[0]), min(int(heights[out.shape[1] - 1]) + 2, rows)
     for plane in range(len(planes)):
         for x in range(out.shape[2]):
             left = int(places[x])
             right, share = min(left + 1, columns - 1), places[x] - np.float32(left)
-            for row in range(rows):
+            for row in range(start, stop):
                 first = at(planes, (plane, row, left))
                 put(wide, (row, x), first + share * (at(planes, (plane, row, right)) - first))
         for y in range(out.shape[1]):
@@ -101,46 +117,3 @@ def _stretch(planes: Floats, heights: Floats, places: Floats, wide: Floats, out:
             share = heights[y] - np.float32(top)
             for x in range(len(target)):
                 target[x] = above[x] + share * (below[x] - above[x])
-
-
-def blurred(planes: Floats, deviation: float, out: Floats | None = None) -> Floats:
-    """A Gaussian blur over the last two axes, which repeats their borders."""
-    taps = _gaussian(deviation)
-    out = np.empty_like(planes) if out is None else out
-    line, shape = np.empty(planes.shape[-1] + len(taps), np.float32), (-1, *planes.shape[-2:])
-    _blur(planes.reshape(shape), taps, line, out.reshape(shape))
-    return out
-
-
-@functools.cache
-def _gaussian(deviation: float) -> Floats:
-    reach = int(2 * deviation + 0.3)
-    taps = np.exp(np.arange(-reach, reach + 1) ** 2 / (-2 * deviation**2))
-    return np.array(taps / taps.sum(), np.float32)
-
-
-@jit
-def _blur(planes: Floats, taps: Floats, line: Floats, out: Floats) -> None:
-    reach, (_, rows, columns) = len(taps) // 2, planes.shape
-    middle = line[reach:]
-    for plane in range(len(planes)):
-        for y in range(rows):
-            centre, target = planes[plane, y], out[plane, y]
-            for x in range(columns):
-                middle[x] = taps[reach] * centre[x]
-            for step in range(1, reach + 1):
-                above, below = (
-                    planes[plane, max(y - step, 0)],
-                    planes[plane, min(y + step, rows - 1)],
-                )
-                weight = taps[reach + step]
-                for x in range(columns):
-                    middle[x] += weight * (above[x] + below[x])
-            for step in range(reach):
-                line[step], middle[columns + step] = middle[0], middle[columns - 1]
-            for x in range(columns):
-                target[x] = taps[reach] * middle[x]
-            for step in range(1, reach + 1):
-                left, right, weight = line[reach - step :], line[reach + step :], taps[reach + step]
-                for x in range(columns):
-                    target[x] += weight * (left[x] + right[x])
