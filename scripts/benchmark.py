@@ -23,6 +23,7 @@ from benchmarks import (
     sparse,
     submodular,
     sweep_core,
+    sweep_pipelines,
     variation,
 )
 from benchmarks.harness import Row, Setup
@@ -60,6 +61,9 @@ SUITES = {
     "scale-workers": scale.two_workers,
     "scale-gigapixel": scale.gigapixel,
     "sweep-core": sweep_core.sweep,
+    "sweep": sweep_pipelines.warm,
+    "sweep-cold": sweep_pipelines.cold,
+    "sweep-large": sweep_pipelines.large,
 }
 
 
