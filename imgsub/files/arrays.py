@@ -1,6 +1,8 @@
-"""Picture files as plain arrays, for callers who need none of their metadata."""
+"""Picture files as plain arrays."""
 
 import os
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from imgsub.files.formats import output_format, read_picture, write_picture
+from imgsub.files.masks import geometry_of
 from imgsub.files.missing import Mask, MaskFile
 from imgsub.files.picture import Picture
+from imgsub.pipelines.values import with_nan
 from imgsub.runtime.checks import real_array
 
 
@@ -24,7 +28,7 @@ def read_image(path: str | os.PathLike[str], *, axes: str | None = None) -> NDAr
     if picture.alpha is not None:
         colours = pixels if picture.channel_axis else pixels[..., None]
         pixels = np.concatenate([colours, picture.alpha[..., None]], axis=-1)
-    elif picture.axes == "YXC" and len(pixels) <= 4:
+    elif _has_channels_last(picture):
         pixels = np.moveaxis(pixels, 0, -1)
     return np.require(pixels, requirements=["C", "W"])
 
@@ -36,19 +40,67 @@ def read_mask(path: str | os.PathLike[str], image: ArrayLike) -> Mask:
     return np.broadcast_to(mask, picture.planes.shape[:-1]).copy()
 
 
-def write_image(path: str | os.PathLike[str], image: ArrayLike, *, overwrite: bool = False) -> None:
+def write_image(
+    path: str | os.PathLike[str],
+    image: ArrayLike,
+    *,
+    like: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> None:
     """Write an array in the format that the extension names, if that can hold its values.
 
-    Booleans are black and white.
+    `like` is the file that `image` was made from, whose colour profile, EXIF and calibration are
+    kept. Booleans are black and white.
     """
-    target, samples = Path(path), real_array("image", image)
-    if samples.dtype == bool and output_format(target).name != "NumPy":
-        samples = samples * np.uint8(255)
-    write_picture(target, as_picture("image", samples), overwrite=overwrite)
+    target, picture = Path(path), as_picture("image", image)
+    format, is_mask = output_format(target), picture.samples.dtype == bool
+    if not overwrite and os.path.lexists(target):
+        raise FileExistsError(f"{target} already exists; pass overwrite=True to replace it")
+    if is_mask and format.name != "NumPy":
+        picture = replace(picture, samples=picture.samples * np.uint8(255))
+    if like is not None:
+        picture = _like(read_picture(Path(like)), picture, is_mask)
+        if lost := format.metadata_lost(picture):
+            warnings.warn(f"{format.name} has no place for the {', '.join(lost)}", stacklevel=2)
+    write_picture(target, picture, overwrite=overwrite)
+
+
+def _has_channels_last(picture: Picture) -> bool:
+    return picture.axes == "YXC" and picture.samples.shape[-1] <= 4
+
+
+def _like(source: Picture, picture: Picture, is_mask: bool) -> Picture:
+    """`picture` with as much of the metadata of `source` as is true of it."""
+    samples, kept = picture.samples, source.metadata
+    copy = replace(source, samples=np.empty_like(source.samples))
+    view = copy.samples if _has_channels_last(copy) else copy.planes
+    view = view if view.shape[-1] > 1 else view[..., 0]
+    if not is_mask and (view.shape, view.dtype) == (samples.shape, samples.dtype):
+        view[...] = samples
+        if kept.nodata is not None and samples.dtype.kind == "f":
+            view[np.isnan(samples)] = kept.nodata
+        return copy
+    shape, whole = picture.planes.shape[:-1], source.planes.shape[:-1]
+    if shape == whole and source.axes.replace("S", "") in ("ZYX", "TYX"):
+        picture = picture.with_axes(source.axes.replace("S", "")[0] + picture.axes[1:])
+    elif shape != whole[-2:]:
+        raise ValueError(
+            f"image is {samples.dtype} of shape {samples.shape}, but like holds {view.dtype} of "
+            f"shape {view.shape}; give those, or one plane of that size, or leave like out"
+        )
+    metadata = geometry_of(source, samples, picture.axes)
+    if not is_mask and picture.channel_axis == source.channel_axis:
+        metadata = replace(metadata, icc=kept.icc, exif=kept.exif, png_chunks=kept.png_chunks)
+    return replace(picture, metadata=metadata)
 
 
 def as_picture(name: str, image: ArrayLike) -> Picture:
-    """Wrap an array, whose last axis is colour and alpha if it is a third one of up to 4."""
+    """Wrap an array, whose last axis is colour and alpha if it is a third one of up to 4.
+
+    What a masked array hides becomes NaN.
+    """
+    if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):
+        image = with_nan(image)
     samples = real_array(name, image)
     axes = "YXS" if samples.ndim > 2 and samples.shape[-1] <= 4 else "YX"
     picture = Picture(samples, axes.rjust(samples.ndim, "Q"))
