@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from threading import RLock
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -18,6 +19,7 @@ from imgsub.pipelines.segment.hints import brush
 from imgsub.runtime.checks import one_of
 
 Start = TypeVar("Start")
+Gesture = dict[str, Any]
 
 
 class Stroke(NamedTuple):
@@ -57,7 +59,8 @@ class Canvas(PictureWidget, Generic[Start]):
         self._shape = picture.samples.shape[:2]
         (self._range,) = ranges([picture])
         self._history: list[Drawing[Start]] = [Drawing()]
-        # JupyterLab delivers messages on another thread than the one that runs the cells.
+        self._queued: list[Gesture] = []
+        # With subshells, messages arrive on another thread than the one that runs the cells.
         self._lock = RLock()
         self._mask = np.zeros(self._shape, bool)
         self.on_msg(self._receive)
@@ -65,34 +68,45 @@ class Canvas(PictureWidget, Generic[Start]):
     @property
     def mask(self) -> Mask:
         """A copy of the current mask, at full resolution."""
-        with self._lock:
+        with self._up_to_date():
             return self._mask.copy()
 
     def stroke(self, points: ArrayLike, tool: str, *, radius: float = 3) -> None:
         """Draw with the brush named `tool` through (x, y) `points`, in the picture's own pixels."""
-        one_of("tool", tool, [name for name in self._tools if name != "box"])
-        brush(points, radius, (1, 1))  # checks both
-        with self._lock:
-            start, strokes = self._history[-1]
-            self._draw(Drawing(start, (*strokes, Stroke(tool, np.array(points, float), radius))))
+        with self._up_to_date():
+            self._add_strokes(tool, [(points, radius)])
 
     def undo(self) -> None:
         """Take back the last stroke, box or clearing."""
-        with self._lock:
-            if len(self._history) > 1:
-                self._move_to(self._history[:-1])
+        with self._up_to_date():
+            self._go_back(1)
 
     def clear(self) -> None:
         """Remove all that is marked."""
-        self._draw(Drawing())
+        with self._up_to_date():
+            start, strokes = self._history[-1]
+            if start is not None or strokes:
+                self._move_to([*self._history, Drawing()])
 
     def _solve(self, drawing: Drawing[Start]) -> None:
         """Set the mask and the traits that show it, or raise and leave them as they were."""
         raise NotImplementedError
 
-    def _draw(self, drawing: Drawing[Start]) -> None:
-        with self._lock:
-            self._move_to([*self._history, drawing])
+    def _add_strokes(self, tool: str, paths: list[tuple[ArrayLike, float]]) -> None:
+        """One step of the history for each (points, radius) that touches the picture."""
+        one_of("tool", tool, [name for name in self._tools if name != "box"])
+        history = self._history.copy()
+        for points, radius in paths:
+            if brush(points, radius, self._shape)[1].any():
+                start, strokes = history[-1]
+                stroke = Stroke(tool, np.array(points, float), radius)
+                history.append(Drawing(start, (*strokes, stroke)))
+        if len(history) > len(self._history):
+            self._move_to(history)
+
+    def _go_back(self, steps: int) -> None:
+        if len(self._history) > 1:
+            self._move_to(self._history[:-steps] or self._history[:1])
 
     def _move_to(self, history: list[Drawing[Start]]) -> None:
         with self.hold_sync():
@@ -103,22 +117,41 @@ class Canvas(PictureWidget, Generic[Start]):
     def _display(self, picture: Picture) -> None:
         self._picture = png(preview(picture, self._range))
 
-    def _receive(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
-        try:
-            with self._showing_errors():
-                self._act(message)
-        finally:
-            self.send({"done": message["id"]})
+    def _receive(self, _widget: object, message: Gesture, _buffers: object) -> None:
+        """A view sends each gesture at once, and an empty message when it wants the result."""
+        with self._lock:
+            if message:
+                self._queued.append(message)
+            else:
+                self._catch_up()
 
-    def _act(self, message: dict[str, Any]) -> None:
-        if message["tool"] == "undo":
-            self.undo()
-        elif message["tool"] == "clear":
+    @contextmanager
+    def _up_to_date(self) -> Iterator[None]:
+        with self._lock:
+            self._catch_up()
+            yield
+
+    def _catch_up(self) -> None:
+        """Solve once for each run of queued gestures with one tool."""
+        gestures, self._queued = self._queued, []
+        try:
+            for tool, run in groupby(gestures, lambda gesture: gesture["tool"]):
+                with self._showing_errors():
+                    self._act(tool, list(run))
+        finally:
+            if gestures:
+                self.send({"done": [gesture["id"] for gesture in gestures]})
+
+    def _act(self, tool: str, gestures: list[Gesture]) -> None:
+        if tool == "undo":
+            self._go_back(len(gestures))
+        elif tool == "clear":
             self.clear()
         else:
             # The browser measures from the picture's corner, and brushes from a pixel's centre.
-            points = np.subtract(message["points"], 0.5)
-            self.stroke(points, message["tool"], radius=message["radius"])
+            self._add_strokes(
+                tool, [(np.subtract(each["points"], 0.5), each["radius"]) for each in gestures]
+            )
 
     @contextmanager
     def _showing_errors(self) -> Iterator[None]:
@@ -127,6 +160,9 @@ class Canvas(PictureWidget, Generic[Start]):
             yield
         except ValueError as error:
             self.error = str(error)
-        except BaseException as error:
+        except KeyboardInterrupt:
+            self.error = "interrupted; what was still being worked on is dropped"
+            raise
+        except Exception as error:
             self.error = repr(error)
             raise

@@ -14,7 +14,7 @@ from imgsub.patches.dictionary import PatchDictionary
 from imgsub.pipelines.inpaint import inpaint
 from imgsub.runtime.checks import real_array
 
-_COLOURS = {"paint": (255, 64, 129), "erase": (255, 255, 255)}
+_COLOURS = {"paint": (255, 64, 129), "erase": (170, 170, 170)}
 _TINT = 0.3
 
 
@@ -48,7 +48,7 @@ class InpaintCanvas(Canvas[Mask]):
     @property
     def result(self) -> NDArray[Any]:
         """A copy of the filled picture, in the input's dtype, shape and scale."""
-        with self._lock:
+        with self._up_to_date():
             return self._result.copy()
 
     def _solve(self, drawing: Drawing[Mask]) -> None:

@@ -27,15 +27,13 @@ def one_picture(name: str, image: ArrayLike) -> Picture:
     """`image` as one grey or colour plane, with NaN for what a masked array hides."""
     if isinstance(image, str | os.PathLike):
         raise ValueError(f"{name} is a file's name; pass imgsub.read_image({str(image)!r})")
-    if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):
-        image = np.where(image.mask, np.float32("nan"), image.data)
-    shape = np.shape(image)
-    if len(shape) not in (2, 3) or shape[2:] > (4,) or 0 in shape:
+    picture = as_picture(name, image)
+    if leading := picture.planes.shape[:-3]:
         raise ValueError(
-            f"{name} has shape {shape}; give one picture, as (y, x) or (y, x, channel) with up "
-            "to 4 channels"
+            f"{name} has shape {picture.samples.shape}, which is a stack; pick one plane, with an "
+            f"index such as {[length // 2 for length in leading]}"
         )
-    return as_picture(name, image)
+    return picture
 
 
 def ranges(pictures: Sequence[Picture], stretch: bool = False) -> list[Range]:

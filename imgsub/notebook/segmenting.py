@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from imgsub.cuts.edges import Mask
 from imgsub.files.masks import apply_own_alpha, hidden_pixels, spatial_pixels
-from imgsub.notebook.canvas import Canvas, Drawing
+from imgsub.notebook.canvas import Canvas, Drawing, Gesture
 from imgsub.notebook.previews import coverage, one_picture, png
 from imgsub.pipelines.masks import on_borders
 from imgsub.pipelines.segment import Segmenter, cut_out
@@ -50,20 +50,20 @@ class SegmentCanvas(Canvas[Corners]):
     @property
     def box(self) -> Corners | None:
         """``(x0, y0, x1, y1)``, ends exclusive, if there is a box."""
-        with self._lock:
+        with self._up_to_date():
             return self._history[-1].start
 
     @property
     def scribbles(self) -> NDArray[np.uint8]:
         """The strokes as `segment` takes them: 1 on the object, 2 on the background, else 0."""
-        with self._lock:
+        with self._up_to_date():
             return self._scribbles_of(self._history[-1])
 
     def set_box(self, box: ArrayLike) -> None:
         """Replace the box, and keep the strokes."""
         corners = tuple(round(corner) for corner in finite_floats("box", box).ravel().tolist())
-        with self._lock:
-            self._draw(Drawing(corners, self._history[-1].strokes))
+        with self._up_to_date():
+            self._move_to([*self._history, Drawing(corners, self._history[-1].strokes)])
 
     def cut_out(self) -> NDArray[Any]:
         """The object with soft edges, in the picture's dtype, with alpha last."""
@@ -71,14 +71,17 @@ class SegmentCanvas(Canvas[Corners]):
         apply_own_alpha(samples, self._source)
         return samples
 
-    def _act(self, message: dict[str, Any]) -> None:
-        if message["tool"] != "box":
-            super()._act(message)
+    def _act(self, tool: str, gestures: list[Gesture]) -> None:
+        if tool != "box":
+            super()._act(tool, gestures)
             return
-        corners = np.rint(np.sort(message["points"], axis=0))
-        if (corners[0] == corners[-1]).any():
-            raise ValueError("the box is empty; drag from one corner to the opposite one")
-        self.set_box(corners[[0, -1]])
+        for gesture in gestures:
+            corners = np.rint(np.sort(gesture["points"], axis=0))[[0, -1]]
+            if (corners[0] == corners[1]).any():
+                self.error = "the box is empty; drag from one corner to the opposite one"
+            else:
+                with self._showing_errors():
+                    self.set_box(corners)
 
     def _solve(self, drawing: Drawing[Corners]) -> None:
         scribbles = self._scribbles_of(drawing)

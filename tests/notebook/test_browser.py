@@ -135,6 +135,10 @@ def opened(tmp_path_factory, jupyter_folders):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, folder / "test.ipynb")
+    settings = Path(jupyter_folders["JUPYTERLAB_SETTINGS_DIR"], "@jupyterlab/apputils-extension")
+    settings.mkdir(parents=True)
+    # Else a question about news covers a corner of the page.
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     expect.set_options(timeout=1000 * PATIENCE)
     with jupyter_lab(folder, jupyter_folders) as (address, token), sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=BROWSER_OPTIONS)
@@ -265,3 +269,38 @@ def test_show_puts_equally_high_pictures_in_a_row(lab):
     wide, tall = (image.bounding_box() for image in images)
     assert (wide["y"], wide["height"]) == pytest.approx((tall["y"], tall["height"]), abs=1)
     assert wide["x"] + wide["width"] < tall["x"]
+
+
+def test_strokes_drawn_during_a_solve_share_the_next(lab):
+    lab.run(
+        "import os, time\n"
+        "solves = []\n"
+        "class Held(InpaintCanvas):\n"
+        "    def _solve(self, drawing):\n"
+        "        solves.append(len(drawing.strokes))\n"
+        "        while drawing.strokes and not os.path.exists('go'): time.sleep(0.02)\n"
+        "        super()._solve(drawing)\n"
+        "canvas = Held(np.zeros((100, 100))); canvas"
+    )
+    places = [10, 30, 50, 70, 90]
+    for x in places:
+        lab.drag((x / 100, 0.5), (x / 100, 1.1), wait=False)  # and off the picture
+    lab.press("Undo")
+    expect(lab.stage.locator("path")).to_have_count(5)
+    (lab.folder / "go").touch()
+    lab.wait()
+    expect(lab.stage.locator("path")).to_have_count(0)
+    assert lab.value("canvas.mask")[99, places].tolist() == [True] * 4 + [False]
+    assert lab.value("solves").tolist() == [0, 1, 5, 4]
+
+
+def test_views_of_one_canvas_agree_and_keep_what_is_drawn_while_a_cell_runs(lab):
+    lab.run("canvas = InpaintCanvas(np.zeros((20, 90))); display(canvas, canvas)")
+    first, second = (lab.output.nth(index) for index in (0, 1))
+    busy = "jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute"
+    lab.page.evaluate(f"void {busy}({{code: 'import time; time.sleep(1)'}})")
+    first.locator(".imgsub-stage").click()
+    expect(second.get_by_role("status")).to_contain_text("Filled")
+    second.get_by_role("button", name="Undo").click()
+    expect(first.get_by_role("status")).to_contain_text("Paint over")
+    expect(first.get_by_role("button", name="Undo")).to_be_disabled()

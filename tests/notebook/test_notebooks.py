@@ -37,16 +37,14 @@ def test_every_notebook_is_stored_bare_and_runs(path, execute):
     execute(notebook)
 
 
-def test_the_notebooks_take_a_small_grey_file_of_16_bits(execute, tmp_path):
+def test_the_notebooks_take_a_small_grey_stack_of_16_bits(execute, tmp_path):
     picture = data.camera()[60:200:2, 150:350:2] * np.uint16(200)
-    imgsub.write_image(tmp_path / "own.png", picture)
     imgsub.write_image(tmp_path / "own.tif", [np.roll(picture, k, 1) for k in range(5)])
     cells = []  # in one kernel, since starting it takes most of the time
     for name in "denoising", "segmentation", "inpainting", "factorisation", "background":
         notebook = nbformat.read(FOLDER / f"{name}.ipynb", 4)
         (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
-        own = tmp_path / ("own.tif" if name == "background" else "own.png")
-        cell.source += f"\nFILE, MASK = {str(own)!r}, None"
+        cell.source += f"\nFILE, MASK, PLANE = {str(tmp_path / 'own.tif')!r}, None, 2"
         cells += [cell.source for cell in notebook.cells if cell.cell_type == "code"]
     notebook.cells = list(map(nbformat.v4.new_code_cell, cells))
     execute(notebook)

@@ -97,7 +97,7 @@ def test_strokes_alone_cut_as_scribbles_do():
     assert np.array_equal(canvas.mask, imgsub.segment(RGB, scribbles=canvas.scribbles) == 1)
 
 
-POINTS = st.lists(st.tuples(st.integers(-5, 100), st.integers(-5, 70)), min_size=1, max_size=2)
+POINTS = st.lists(st.tuples(st.integers(-2, 97), st.integers(-2, 65)), min_size=1, max_size=2)
 STROKES = st.tuples(POINTS, st.sampled_from(["object", "background"]))
 STEPS = st.one_of(STROKES, st.sampled_from(["undo", "clear", BOX, (0, 0, 60, 64)]))
 
@@ -118,7 +118,10 @@ def test_the_cut_depends_only_on_what_was_not_undone(steps):
 
     left = []
     for step in steps:
-        left = left[:-1] if step == "undo" and left[-1:] not in ([], ["undo"]) else [*left, step]
+        if step == "undo" and left[-1:] not in ([], ["undo"]):
+            left.pop()
+        elif step != "clear" or left[-1:] not in (["clear"], ["undo"]):
+            left.append(step)
     assert np.array_equal(played(steps).mask, played(left).mask)
 
 
@@ -150,11 +153,31 @@ def test_a_refused_step_changes_nothing():
     assert not canvas.mask.any()
 
 
+def test_a_result_includes_gestures_that_are_still_queued():
+    canvas, replies = SegmentCanvas(GREY), []
+    canvas.send = replies.append
+    drawn = [("box", [(20, 8), (80, 56)]), ("box", [(5, 5)]), ("box", [(200, 0), (210, 9)])]
+    drawn += [("background", [(x, 32.5)]) for x in (40.5, 50.5, 60.5)] + [("undo", None)] * 2
+    for number, (tool, points) in enumerate(drawn):
+        canvas._receive(canvas, {"id": number, "tool": tool, "points": points, "radius": 1}, [])
+    assert canvas.scribbles[32, [40, 50, 60]].tolist() == [2, 0, 0]
+    assert (canvas.box, replies) == (BOX, [{"done": list(range(8))}])
+
+
+def test_undo_skips_what_changed_nothing():
+    canvas = InpaintCanvas(GREY, DISC)
+    canvas.clear()
+    canvas.clear()
+    canvas.stroke([(-9, 0), (-9, 60)], "paint")
+    canvas.undo()
+    assert np.array_equal(canvas.mask, DISC)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: show(GREY), "labels to arrays"),
-        (lambda: show({"Stack": np.zeros((5, 6, 7))}), "'Stack' has shape"),
+        (lambda: show({"Stack": np.zeros((5, 6, 7))}), r"'Stack' has shape .* such as \[2\]"),
         (lambda: show({"": GREY}, columns=0), "columns"),
         (lambda: SegmentCanvas("photo.jpg"), "read_image"),
         (lambda: SegmentCanvas(GREY).stroke([(1, 1)], "paint"), "object, background"),

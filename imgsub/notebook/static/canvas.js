@@ -64,15 +64,21 @@ export default widget((root, model, signal) => {
   };
   for (const name of ["status", "error", "_can_undo"]) follow(model, signal, name, refresh);
 
+  // Python queues gestures until it is asked, so those drawn during one solve share the next.
+  const ask = () => model.send({});
   function send(message, shape) {
     const id = Math.random(); // Other views of this canvas get the answer too.
     waiting.set(id, shape);
     refresh();
     model.send({ id, ...message });
+    if (waiting.size === 1) ask();
   }
   const answered = ({ done }) => {
-    waiting.get(done)?.remove();
-    waiting.delete(done);
+    for (const id of done) {
+      waiting.get(id)?.remove();
+      waiting.delete(id);
+    }
+    if (waiting.size) ask();
     refresh();
   };
   model.on("msg:custom", answered);
