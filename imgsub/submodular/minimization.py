@@ -1,26 +1,30 @@
 """Minimisers of submodular functions, each with a certificate."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from imgsub.chains import isotonic
-from imgsub.cuts import graph_cut
 from imgsub.cuts.decomposition import accelerated
 from imgsub.cuts.edges import Mask
 from imgsub.cuts.network import Doubles
 from imgsub.runtime.checks import non_negative, one_of, warn_unconverged, whole_number
 from imgsub.submodular import descent
 from imgsub.submodular.arguments import NOTHING, mask_of
+from imgsub.submodular.chords import Cuts, tightening_cuts
 from imgsub.submodular.function import Minor, SetFunction, Sum, set_function
+from imgsub.submodular.network import Network
 from imgsub.submodular.polytope import check_backwards, vertex
-from imgsub.submodular.separable import is_simple, levels, parametric_minimize
+from imgsub.submodular.separable import levels, parametric_minimize
 
 Method = Literal["auto", "min-norm-point", "conditional-gradient", "subgradient", "decomposition"]
-# Decomposition beats the minimum-norm point on large sums of a few terms with quick proxes.
-_LARGE, _FEW_TERMS, _TRIAL_STEPS = 1000, 8, 1000
+#: A set, how far it may be above the minimum, and the base or network that proves it.
+Offers = Iterator[tuple[Mask, float, Doubles | Network]]
+_CUTS_ALONE = 6
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,15 @@ class Minimum:
     converged: bool
     gaps: list[float] = field(repr=False)  # after each iteration
     _function: SetFunction = field(repr=False)
-    _base: Doubles | None = field(repr=False)
+    _proof: Doubles | Network = field(repr=False)
 
     @cached_property
     def base(self) -> Doubles:
         """The certificate: ``F(A) ≥ F(∅) + Σ base[A]`` for all A. A cut finds it on first use."""
-        return -parametric_minimize(self._function).lower if self._base is None else self._base
+        if not isinstance(self._proof, Network):
+            return self._proof
+        slopes = np.ones((1, self._proof.n))
+        return -np.asarray(self._proof.levels(0 * slopes, slopes)[0], float)
 
     @cached_property
     def levels(self) -> Doubles:
@@ -59,9 +66,8 @@ def minimize(
     tol: float | None = None,
     max_iter: int | None = None,
 ) -> Minimum:
-    """The set of least F. By default it is exact: a cut if F is one, else the minimum-norm point.
+    """The set of least F. By default it is exact: by cuts if F allows, else the minimum-norm point.
 
-    On large sums of simple terms, the default first tries to close the gap by decomposition.
     The other methods stop at ``gap ≤ tol × |value − F(∅)|``, by default 1e-6, or warn after
     `max_iter` iterations, by default 10,000. Evidence against submodularity raises
     `NotSubmodularError`.
@@ -78,16 +84,13 @@ def minimize(
     limit = None if max_iter is None else whole_number("max_iter", max_iter, 1)
     if not F.n:
         return Minimum(np.zeros(0, bool), F.offset, 0.0, 0, True, [], F, np.zeros(0))
-    if method == "auto" and (network := F._network()):
-        subset = graph_cut(network.unary, network.matrix()).mask[: F.n]
-        return Minimum(subset, F(subset), 0.0, 1, True, [0.0], F, None)
-    search = descent.Search(np.zeros(F.n))
-    if not is_exact:
-        search.run(F, _ITERATIONS[method](F), max(tol, descent.EXACT), limit or 10_000)
-    elif method == "auto" and _decomposes(F):
-        search.run(F, _decomposition(F), max(tol, descent.EXACT), limit or _TRIAL_STEPS)
-    if not search.gaps or (is_exact and not limit and not search.is_done(F, tol)):
+    if method == "auto" and (cuts := tightening_cuts(F)):
+        return _best_of(F, islice(_with_decomposition(F, cuts), limit), tol)
+    if is_exact:
         search = descent.exact_search(F, tol, limit)
+    else:
+        search = descent.Search(np.zeros(F.n))
+        search.run(F, _ITERATIONS[method](F), max(tol, descent.EXACT), limit or 10_000)
     check_backwards(F, search.base, search.size)
     gaps, members = search.gaps, search.members
     if (value := F(members)) >= F.offset:  # only rounding preferred it
@@ -98,9 +101,33 @@ def minimize(
     return Minimum(subset, value, gaps[-1], len(gaps), converged, gaps, F, search.base)
 
 
-def _decomposes(F: SetFunction) -> bool:
-    terms = Sum([(1, F)]).terms
-    return F.n >= _LARGE and len(terms) <= _FEW_TERMS and all(is_simple(term) for _, term in terms)
+def _with_decomposition(F: SetFunction, cuts: Cuts) -> Offers:
+    """Ties slow proxes, and nearly flat curves slow cuts, so the two take turns."""
+    steps = _decomposition(F)
+    # One prox solves a single term. Later cuts cost more, and earn the proxes longer turns.
+    first = 1 if len(Sum([(1, F)]).terms) == 1 else 1 - _CUTS_ALONE
+    for turn, cut in enumerate(cuts, first):
+        yield cut
+        for base, order, corner in islice(steps, max(turn, 0)):
+            subset = mask_of(order[: np.append(0, corner[order].cumsum()).argmin()], F.n)
+            excess = float(corner[subset].sum() - np.minimum(base, 0).sum())
+            rounding = 1e-14 * F.n * np.median(np.abs(corner))
+            yield subset, excess if excess > rounding else 0.0, base
+
+
+def _best_of(F: SetFunction, offers: Offers, tol: float) -> Minimum:
+    best, least, gap, gaps = np.zeros(F.n, bool), F.offset, np.inf, []
+    for subset, excess, offered in offers:
+        if (value := F(subset)) < least:
+            best, least, gap = subset, value, gap - (least - value)
+        if least - value + excess <= gap or not excess:
+            gap, proof = least - value + excess, offered
+        gaps.append(max(gap, 0.0))
+        if converged := gap <= tol * (F.offset - least):
+            break
+    else:
+        warn_unconverged("minimize", len(gaps), gap / (F.offset - least or gap), tol)
+    return Minimum(best, least, gaps[-1], len(gaps), bool(converged), gaps, F, proof)
 
 
 def _decomposition(F: SetFunction) -> descent.Iterates:

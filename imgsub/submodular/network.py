@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from imgsub.chains import tv_chain
 from imgsub.cuts import graph_cut, parametric_graph_cut
+from imgsub.cuts.edges import Mask
 from imgsub.cuts.flow import deciding_cost
 from imgsub.cuts.network import Doubles
 
@@ -35,6 +36,10 @@ class Network:
         starts, size = np.arange(copies)[:, None] * len(self.unary), copies * len(self.unary)
         ends = (starts + self.tails).ravel(), (starts + self.heads).ravel()
         return coo_array((np.tile(self.weights, copies), ends), shape=(size, size))
+
+    def least(self) -> Mask:
+        """The smallest set of elements whose cut is least."""
+        return graph_cut(self.unary, self.matrix()).mask[: self.n]
 
     def minor(self, kept: Indices, given: Indices) -> "Network":
         """The network of `kept`, with `given` in the set and the other elements outside it."""

@@ -194,7 +194,7 @@ def test_no_elements_and_one(kind, n):
     assert sub.minimize_with_size(F, n).value == pytest.approx(values[-1])
 
 
-def test_large_sums_of_simple_terms_are_decomposed_and_still_exact():
+def test_large_sums_with_concave_terms_take_few_cuts():
     rng, n = np.random.default_rng(0), 1200
     links = sparse.diags_array([0.3, 0.3], offsets=[-1, 1], shape=(n, n))
     regions = sub.Concave(np.sqrt, n, weights=rng.random(n), regions=rng.integers(40, size=n))
@@ -203,7 +203,51 @@ def test_large_sums_of_simple_terms_are_decomposed_and_still_exact():
     fast, slow = sub.minimize(F), sub.minimize(F, method="min-norm-point")
     assert fast.value == pytest.approx(slow.value, rel=1e-12)
     assert fast.gap < 1e-9
-    assert fast.n_iter < slow.n_iter
+    assert fast.n_iter < 30
+
+
+def test_ties_do_not_slow_a_cut_with_region_terms():
+    line, same = sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(60, 60)), sparse.eye(60)
+    regions = (np.arange(60)[:, None] // 20 * 3 + np.arange(60) // 20).ravel()
+    F = sub.Cut(sparse.kron(line, same) + sparse.kron(same, line))
+    F += sub.Concave(lambda t: np.minimum(t, 400 - t), 3600, regions=regions)
+    F += sub.Modular(np.random.default_rng(0).integers(-4, 5, 3600))
+    result = sub.minimize(F)
+    assert (result.value, result.gap) == (sub.minimize(F, method="decomposition").value, 0)
+    assert result.n_iter <= 6
+    with pytest.warns(ConvergenceWarning):
+        early = sub.minimize(F, max_iter=1)
+    assert early.value - early.gap == pytest.approx(early.base.clip(max=0).sum())
+
+
+@settings(quick, max_examples=40)
+@given(seed=seeds, n=st.integers(1, 12))
+def test_cuts_under_concave_terms_against_brute_force(seed, n):
+    rng, masks = np.random.default_rng(seed), subsets(n)
+    weights, unary = graph(rng, n) / 4, rng.integers(-4, 2, n)
+    F, values = sub.Cut(weights) + sub.Modular(unary), ((masks @ weights) * ~masks).sum(1)
+    for g in np.sqrt, lambda t: 5 + np.minimum(t, 0.7) - t / 3, lambda t: t * (3 - t) / 5:
+        masses, regions = rng.integers(0, 8, n) / rng.choice([1, 10]), rng.integers(0, 3, n)
+        F += 2 * sub.Concave(g, n, weights=masses, regions=regions)
+        values += sum(2 * g(masks @ (masses * (regions == one))) for one in set(regions))
+    assert_certified(sub.minimize(F), values + masks @ unary, exact=True)
+
+
+@pytest.mark.parametrize("link", [0, 1e-5])
+def test_a_nearly_flat_function_does_not_take_a_cut_for_each_size(link):
+    n, sizes = 400, np.arange(401)
+    unary, path = np.linspace(-1, 1, n), np.eye(n, k=1) + np.eye(n, k=-1)
+    F = sub.Concave(lambda t: t * (n - t) / n, n) + sub.Modular(unary) + link * sub.Cut(path)
+    values = sizes * (n - sizes) / n + np.r_[0, unary.cumsum()] + link * (sizes % n > 0)
+    result = sub.minimize(F)
+    assert (result.value, result.gap) == pytest.approx((values.min(), 0), abs=1e-10)
+    assert result.n_iter < 30
+
+
+def test_a_dent_between_the_checked_sizes_is_reported():
+    dented = sub.Concave(lambda t: np.where(t == 1, -1, np.sqrt(t)), 2, weights=[1, 3])
+    with pytest.raises(sub.NotSubmodularError):
+        sub.minimize(dented + sub.Modular([-5, 5]))
 
 
 def test_heavy_arcs_leave_the_value_exact():
@@ -386,11 +430,12 @@ def test_penalties_equal_the_dedicated_ones(make, F, dedicated, wrap):
     for step in (0, 0.3, 2):
         assert penalty.prox(x, step) == pytest.approx(dedicated.prox(x, step), abs=1e-10)
     assert penalty.prox(x[0].astype("f4"), 1).dtype == "f4"
-    if make is not sub.ShapingPenalty:
-        assert penalty.dual_norm(x[2:]) == pytest.approx(dedicated.dual_norm(x[2:]))
+    assert penalty.dual_norm(x[2:]) == pytest.approx(dedicated.dual_norm(x[2:]))
     design, y = rng.normal(size=(40, 7)), rng.normal(size=40)
     ours, theirs = (prox.fista(design, y, each, 2) for each in (penalty, dedicated))
     assert ours.converged
+    assert ours.objective - ours.gap <= theirs.objective + 1e-9
+    assert ours.gap < 1e-4 * ours.objective
     assert ours.objective == pytest.approx(theirs.objective, rel=1e-5)
 
 
@@ -458,3 +503,42 @@ def test_a_long_generic_prox_is_exact():
     y = np.random.default_rng(0).normal(size=120)
     steps = sub.Oracle(lambda mask: np.count_nonzero(mask[1:] != mask[:-1]), 120)
     assert sub.ShapingPenalty(steps).prox(y, 1) == pytest.approx(chains.tv_chain(y, 1), abs=1e-10)
+
+
+@pytest.mark.parametrize("kind", ["cut", "noisy", "information", "oracle"])
+@quick
+@given(seed=seeds, scale=st.sampled_from([1e-9, 1, 1e9]))
+def test_the_shaping_dual_against_brute_force(kind, seed, scale):
+    rng, masks = np.random.default_rng(seed), subsets(7)
+    links = graph(rng, 7) * (rng.random((7, 7)) < 0.4)
+    links = links + links.T
+    F = {
+        "cut": sub.Cut(links),
+        "noisy": sub.NoisyCut(links, 1.5),
+        "information": sub.MutualInformation(links + np.diag(links.sum(axis=1) + 1)),
+        "oracle": opaque(sub.Cut(links)),
+    }[kind]
+    penalty, values = sub.ShapingPenalty(scale * F), tabulate(F, 7)
+    free, z = penalty.null_space(7).toarray(), rng.normal(size=7)
+    assert len(free) == connected_components(links)[0]
+    sums, costly = masks @ (z - z @ free.T @ free), values > 1e-12
+    dual = (sums[costly] / values[costly]).max(initial=0)
+    assert scale * penalty.dual_norm(z) == pytest.approx(dual)
+    assert dual <= scale * penalty.dual_bound(z) <= 2.001 * dual
+
+
+@pytest.mark.parametrize("links", [[[0, 1, 0], [0, 0, 1], [0, 0, 0]], [1, 1e-11]])
+def test_one_way_or_faint_links_converge_without_a_gap(links):
+    weights = links if np.ndim(links) == 2 else np.diag(links, 1) + np.diag(links, -1)
+    penalty, y = sub.ShapingPenalty(sub.Cut(weights)), np.array([3.0, 0, 1])
+    fit = prox.fista(None, y, penalty, 0.5)
+    assert (fit.converged, fit.gap, penalty.dual_norm(y)) == (True, np.inf, np.inf)
+    assert fit.x == pytest.approx(cuts.tv_graph(y, np.multiply(weights, 0.5)), abs=1e-5)
+
+
+def test_a_gentle_prox_asks_the_oracle_little():
+    sizes, x = [], np.arange(1.0, 17)
+    penalty = sub.LovaszNorm(sub.Oracle(lambda m: sizes.append(m.sum()) or m.sum() ** 0.5, 16))
+    sizes.clear()
+    assert penalty.prox(x, 1) == pytest.approx(x - np.diff(np.sqrt(np.arange(17)))[::-1])
+    assert len(sizes) <= 3 * 16
