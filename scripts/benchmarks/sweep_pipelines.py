@@ -176,7 +176,10 @@ def _once_large(name: str) -> Score:
 
 
 def large(setup: Setup) -> Iterator[Row]:
-    """Each runs once, with the peak memory of its process. `segment-large` has GrabCut's time."""
-    for name in CALLS:
+    """Each runs once, with the peak memory of its process. `segment-large` has GrabCut's time.
+
+    The best denoiser is left out: it alone would take minutes.
+    """
+    for name in [name for name in CALLS if not name.endswith("best")]:
         timer = None if name.startswith("segment") else Setup(setup.data, 1)
         yield _row(name, LARGE, _in_new_process(_once_large, name), timer)
