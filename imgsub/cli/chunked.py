@@ -34,26 +34,35 @@ class Size(Enum):
 
 def size_of(source: Path, batch: Batch) -> Size:
     """How an input is read. One that cannot be is left to the reader that names the cause."""
-    pixels = math.inf
+    call, output, is_alone = batch.call, batch.named_output, not batch.sources[1:]
     if is_zarr(source):
-        if batch.call.has_cluster and batch.sources[1:]:
-            from imgsub.scale.sources import Source
-
-            with suppress(OSError, ValueError):
-                pixels = math.prod(Source.open(source).shape)
-    elif not (batch.named_output and names_zarr(batch.named_output)):
-        wanted = batch.call.settings["chunk"] or (batch.call.has_cluster and not batch.sources[1:])
-        least = 0 if wanted else _WORTH_SPREADING if batch.call.has_cluster else _WORTH_CHUNKING
-        is_optional = batch.call.settings["compare"] or (
-            batch.named_output and batch.named_output.suffix.lower() not in TIFF.suffixes
-        )
-        if not is_large_tiff(source, math.inf if is_optional else least):
-            return Size.WHOLE
-    return Size.SMALL if pixels < _WORTH_SPREADING else Size.LARGE
+        is_small = call.has_cluster and not is_alone and _samples_in(source) < _WORTH_SPREADING
+        return Size.SMALL if is_small else Size.LARGE
+    if output and names_zarr(output):
+        return Size.LARGE
+    least: float | None = None
+    if call.settings["compare"] or (output and output.suffix.lower() not in TIFF.suffixes):
+        least = math.inf
+    elif call.has_cluster and not is_alone:
+        least = _WORTH_SPREADING
+    elif call.has_cluster or call.settings["chunk"]:
+        least = 0
+    return Size.LARGE if is_large_tiff(source, least) else Size.WHOLE
 
 
-def is_large_tiff(path: Path, least: float = _WORTH_CHUNKING) -> bool:
-    """Whether it must be read in chunks, or is tiled, can be, and has at least `least` pixels."""
+def _samples_in(store: Path) -> int:
+    from imgsub.scale.sources import Source
+
+    with suppress(OSError, ValueError):
+        return math.prod(Source.open(store).shape)
+    return 0
+
+
+def is_large_tiff(path: Path, least: float | None = None) -> bool:
+    """Whether it must be read in chunks, or can be and is tiled, with at least `least` pixels.
+
+    Without that number it has to be a large BigTIFF.
+    """
     with suppress(Exception):  # decoders raise a dozen unrelated types on damaged data
         if path.is_file() and format_of_content(path) is TIFF:
             from imgsub.files import tiff
@@ -61,7 +70,8 @@ def is_large_tiff(path: Path, least: float = _WORTH_CHUNKING) -> bool:
             pixels, is_tiled = tiff.read_extent(path)
             if pixels > MAX_PIXELS:
                 return True
-            return bool(is_tiled and pixels >= least and has_extra() and tiff.read_outline(path))
+            if is_tiled and pixels >= (_WORTH_CHUNKING if least is None else least) and has_extra():
+                return tiff.read_outline(path).metadata.bigtiff or least is not None
     return False
 
 

@@ -115,7 +115,8 @@ class Job:
         from imgsub.runtime.jit import on_first_compile
 
         if cluster:
-            files.read_ahead(cluster, partial(learn, **self.settings, resume=earlier))
+            blank = earlier and replace(earlier, checksum=0)  # that of no patches
+            files.read_ahead(cluster, partial(learn, **self.settings, resume=blank))
         with (
             nullcontext() if self.quiet else on_first_compile(console.announce_compilation),
             console.progress_bar(self.targets.dictionary.name, quiet=self.quiet) as progress,

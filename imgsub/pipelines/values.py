@@ -1,6 +1,6 @@
 """From any dtype and range to the float32 that kernels work in, and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +46,10 @@ def _reach(distances: NDArray[np.float64], spread: float) -> float:
     return float(max(_LEAP * steps[-1], 100 * spread))
 
 
+def _moves_mean(drift: float, mass: float) -> bool:
+    return bool(abs(drift) > _MEAN_DRIFT * mass)
+
+
 @dataclass(frozen=True)
 class Units:
     """``working = (value − origin) / step``.
@@ -59,6 +63,8 @@ class Units:
     quantised: bool
     lowest: float  # the range of measurements
     highest: float
+    #: Whether `add` dithers, if that is not for each call to decide.
+    dithers: bool | None = None
 
     @classmethod
     def of(cls, sample: NDArray[Any]) -> Self:
@@ -81,6 +87,12 @@ class Units:
             if np.abs(levels - np.rint(levels)).max() < _SNAP:
                 return cls(origin, step, True, *bounds)
         return cls(origin, (high - low) / 1024, False, *bounds)
+
+    def rounding_like(self, exact: NDArray[np.float64], dtype: np.dtype[Any]) -> Self:
+        """Units that dither everywhere or nowhere, as suits a sample of the `exact` result."""
+        exact = exact.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+        drift, mass = (np.rint(exact) - exact).sum(), np.abs(exact).sum()
+        return replace(self, dithers=_moves_mean(drift, mass))
 
     def to_working(self, planes: NDArray[Any]) -> Floats:
         """`planes` in these units, with NaN for whatever is not a usable number."""
@@ -124,10 +136,9 @@ class Units:
                 np.abs(part).sum(where=change[..., rows, :] != 0)
             )
 
-        dithers = False
-        if kind in "iu":
-            drift, mass = np.sum(list(in_order(sums, _bands(planes))), axis=0)
-            dithers = abs(drift) > _MEAN_DRIFT * mass
+        dithers = kind in "iu" and self.dithers
+        if dithers is None:
+            dithers = _moves_mean(*np.sum(list(in_order(sums, _bands(planes))), axis=0))
 
         def write(rows: slice) -> None:
             part = exact(rows)

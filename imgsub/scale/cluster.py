@@ -8,7 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, chdir, contextmanager, suppress
+from contextlib import ExitStack, chdir, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
@@ -27,6 +27,8 @@ _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS, _WAIT_FOR_WORKERS, _POLL_SECONDS = 10, 60.0, 2.0
 # Tasks sent ahead for each worker, so that none waits for the client.
 _AHEAD = 3
+# A terminal sends it to the workers too, but the client is to end them.
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 def fitted_to_cores(workers: int, threads: int | None) -> tuple[int, int]:
@@ -53,6 +55,7 @@ def started(workers: int, threads: int | None) -> Iterator["Cluster"]:
             dashboard_address=f"{_LOOPBACK}:8787",
             # Nothing could be spilled to disk, so a worker that paused would never go on.
             memory_limit=0,
+            preload=[_IGNORE_CTRL_C],
             silence_logs=logging.CRITICAL,
         )
         stack.enter_context(cluster)
@@ -62,21 +65,22 @@ def started(workers: int, threads: int | None) -> Iterator["Cluster"]:
 @contextmanager
 def joined(address: str, threads: int | None) -> Iterator["Cluster"]:
     """The cluster of a running scheduler. Raises OSError or ValueError unless it can serve."""
-    with _silence():
+    # In two steps, since a client that fails to connect must be closed too, or it delays the exit.
+    client = Client.__new__(Client)
+    with _silence(), closing(client):
         try:
-            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            client.__init__(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise OSError(f"cannot reach a Dask scheduler at {address} ({error})") from error
-        with client:
-            cluster = Cluster(client, threads)
-            cluster.check_workers()
-            yield cluster
+        cluster = Cluster(client, threads)
+        cluster.check_workers()
+        yield cluster
 
 
 @contextmanager
 def _silence() -> Iterator[None]:
     """What matters reaches the user as an exception; Dask would also log it at length."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio")]
+    loggers = map(logging.getLogger, ["distributed", "distributed.client", "tornado", "asyncio"])
     with ExitStack() as stack:
         for logger in loggers:
             stack.callback(logger.setLevel, logger.level)
@@ -142,6 +146,11 @@ class Cluster:
         errand = _Errand(task, Path.cwd(), self._threads, Counter(map(get_address_host, workers)))
         # A task's result, unlike scattered data, is made again if its worker dies.
         shared = client.submit(errand.itself, key=f"errand-{os.urandom(8).hex()}")
+        # Each worker imports what the errand needs now, also if there is one item at first.
+        greetings = [
+            client.submit(bool, shared, workers=[each], allow_other_workers=True, pure=False)
+            for each in workers
+        ]
         pending: dict[Future[Any], Item] = {}
         done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         counted = time.monotonic()
@@ -171,7 +180,7 @@ class Cluster:
                     wait(list(pending), timeout=_WAIT_FOR_WORKERS)
             raise
         finally:
-            for future in [*pending, shared]:
+            for future in [*pending, *greetings, shared]:
                 future.release()
 
     def _result(self, future: Future[Any], on_crash: Callable[[OSError], Any] | None) -> Any:

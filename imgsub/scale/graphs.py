@@ -125,7 +125,8 @@ class Chunked:
                 groups = [found[i : i + _FAN_IN] for i in range(0, len(found), _FAN_IN)]
                 found = [layer.add("sample", partial(_best, sampling), *group) for group in groups]
             answers += found
-        return layer.add("fit", partial(_fit, self._work, requests, self._layout.extent), *answers)
+        fit = partial(_fit, self._work, requests, self._layout.extent, self.tiles[0])
+        return layer.add("fit", fit, *answers)
 
     def _apply(
         self, layer: Layer, image: Any, mask: Any, place: tuple[int, ...], model: Key
@@ -211,11 +212,15 @@ def _best(sampling: Sampling, *found: list[tuple[int, Crop]]) -> list[tuple[int,
 
 
 def _fit(
-    work: Work, requests: list[Request], extent: tuple[int, ...], *found: list[tuple[int, Crop]]
+    work: Work,
+    requests: list[Request],
+    extent: tuple[int, ...],
+    first: Tile,
+    *found: list[tuple[int, Crop]],
 ) -> Any:
     answers = (stacked([crop for _, crop in crops]) for crops in found)
     with own_share():
-        return work.fit(dict(zip(requests, answers, strict=True)), extent)
+        return work.fit(dict(zip(requests, answers, strict=True)), extent, first)
 
 
 def _apply(

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -29,6 +30,12 @@ Place = tuple[int, ...]
 
 # The places whose models the client holds at a time.
 _PLACES = 1024
+
+
+# The facts say which solves fell short.
+_without_convergence_warnings = partial(
+    warnings.catch_warnings, action="ignore", category=ConvergenceWarning
+)
 
 
 class Treatment(Protocol):
@@ -109,7 +116,8 @@ class Pass:
                 )
                 for request in self.work.requests(self.layout.extent)
             }
-        return self.work.fit(samples, self.layout.extent)
+        with _without_convergence_warnings():
+            return self.work.fit(samples, self.layout.extent, self.first)
 
     def _process(self, chunk: Chunk) -> tuple[Facts, bool]:
         place, tile, model = chunk
@@ -126,8 +134,8 @@ class Pass:
             planes, earlier = self._planes(pixels, block), None
             if self.work.in_turns and np.ma.getmaskarray(planes)[:, *tile.keep].any():
                 earlier = self._earlier(target, chunk, planes)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                kept, facts = self.work.apply(model, planes, tile, earlier)  # the facts say so
+            with _without_convergence_warnings():
+                kept, facts = self.work.apply(model, planes, tile, earlier)
             keep = shifted(written, region, -1)
             pixels = np.moveaxis(kept, 0, -1).reshape(block.part(keep).pixels.shape)
             result, more = self.treatment.result(block, keep, pixels, note)

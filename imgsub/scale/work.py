@@ -39,7 +39,8 @@ class Work(Protocol):
 
     def requests(self, extent: tuple[int, ...]) -> list[Request]: ...
 
-    def fit(self, samples: Samples, extent: tuple[int, ...]) -> Any: ...
+    def fit(self, samples: Samples, extent: tuple[int, ...], first: Tile) -> Any:
+        """What all chunks of a place share. `first` is the tile at the origin."""
 
     def apply(
         self, model: Any, planes: NDArray[Any], tile: Tile, earlier: NDArray[Any] | None
@@ -97,8 +98,11 @@ class Denoising:
     def requests(self, extent: tuple[int, ...]) -> list[Request]:
         return self.settings.requests(extent)
 
-    def fit(self, samples: Samples, extent: tuple[int, ...]) -> list[Fit]:
-        return self.settings.fit(samples, extent, self.may_have_alpha)
+    def fit(self, samples: Samples, extent: tuple[int, ...], first: Tile) -> list[Fit]:
+        fits = self.settings.fit(samples, extent, self.may_have_alpha)
+        if first.read == first.write:  # the only one
+            return fits
+        return [self.settings.with_common_rounding(fit, samples, extent) for fit in fits]
 
     def apply(
         self, model: list[Fit], planes: NDArray[Any], tile: Tile, earlier: NDArray[Any] | None
@@ -181,7 +185,9 @@ class Inpainting:
     def requests(self, extent: tuple[int, ...]) -> list[Request]:
         return [regions.units_request(extent)]
 
-    def fit(self, samples: Samples, extent: tuple[int, ...]) -> regions.UnitsByChannels:
+    def fit(
+        self, samples: Samples, extent: tuple[int, ...], first: Tile
+    ) -> regions.UnitsByChannels:
         return regions.fit_units(samples[regions.units_request(extent)])
 
     def apply(

@@ -14,6 +14,7 @@ import numpy as np
 
 import imgsub
 from benchmarks.harness import Array, Row, Score, Setup, psnr, with_noise
+from imgsub.cli import main
 from imgsub.scale import CHUNK
 
 # Either may be the fastest method.
@@ -23,7 +24,6 @@ METHODS = {"--method=tv": {"method": "tv"}, "--quality=fast": {"quality": "fast"
 class Run(NamedTuple):
     seconds: float  # of the whole command
     working: float  # from reading to written, so without starting the cluster
-    chunks: int
     worker_bytes: int  # the most that any held
     client_bytes: int
 
@@ -69,7 +69,14 @@ def _denoise(path: Path, *options: object) -> Run:
         (record,) = json.load(client.stdout)
     own = peaks.pop(client.pid)
     seconds = time.perf_counter() - start
-    return Run(seconds, record["seconds"], record["chunks"], max(peaks.values(), default=0), own)
+    return Run(seconds, record["seconds"], max(peaks.values(), default=0), own)
+
+
+def _processor_time(path: Path, option: str) -> float:
+    start = time.process_time()
+    main(["denoise", str(path), option, "--threads=1", "--force", "--quiet"])
+    imgsub.set_threads(None)
+    return time.process_time() - start
 
 
 def _against_whole(photograph: Array) -> Iterator[Row]:
@@ -100,7 +107,7 @@ def _overheads() -> Iterator[Row]:
     from imgsub.scale.cluster import started
 
     # A dictionary is the largest thing that goes with a chunk.
-    items = [np.zeros((256, 64), np.float32)] * 2000
+    items = [np.zeros((256, 64), np.float32)] * 1000
     with started(2, 1) as pool:
         list(pool.map(len, items[:50]))
         start = time.process_time()
@@ -113,17 +120,16 @@ def chunks(setup: Setup) -> Iterator[Row]:
     photograph = _photograph(setup)
     yield from _against_whole(photograph)
     with TemporaryDirectory() as folder:
-        one, large = (_slide(photograph, side, folder) for side in (2 * CHUNK, 10_000))
-        copying = _denoise(one, "--sigma=0", "--threads=1")
+        few, large = (_slide(photograph, side, folder) for side in (2 * CHUNK, 10_000))
+        one = _slide(photograph, CHUNK, folder)
+        for option in ["--sigma=0", *METHODS]:
+            # The first run warms up, and the difference leaves out the fit.
+            _, single, four = (_processor_time(path, option) for path in (one, one, few))
+            work = f"Processor time for a chunk, `{option}`"
+            yield Row(work, Score("", (four - single) / 3))
         for option in METHODS:
-            run = _denoise(one, option, "--threads=1")
-            yield Row(f"One chunk on one thread, `{option}`", Score("", run.working / run.chunks))
             score = _denoise(large, option, "--workers=2").score(10_000)
             yield Row(f"100-megapixel Zarr, two workers, `{option}`", score)
-        cost = (_denoise(large, "--sigma=0", "--threads=1").working - copying.working) / (
-            (10_000 / CHUNK) ** 2 - copying.chunks
-        )
-        yield Row("Reading and writing one chunk", Score("", cost))
     yield from _overheads()
 
 
@@ -135,6 +141,8 @@ def two_workers(setup: Setup) -> Iterator[Row]:
             two, one = (_denoise(path, option, f"--workers={n}", "--threads=1") for n in (2, 1))
             work = f"{side}² Zarr, `{option}`, two one-thread workers"
             yield Row(work, Score("", two.seconds), "one worker", Score("", one.seconds))
+            work = "The same without starting the cluster"
+            yield Row(work, Score("", two.working), "one worker", Score("", one.working))
 
 
 def gigapixel(setup: Setup) -> Iterator[Row]:

@@ -131,6 +131,16 @@ def test_a_local_cluster_is_on_loopback_and_dies_with_its_client(run, slide):
     slide()
 
 
+@pytest.mark.usefixtures("slide")
+def test_ctrl_c_ends_a_local_cluster_with_one_line():
+    line = f"denoise a.zarr -o b.zarr {TV} --workers 1 --quiet"
+    with process("imgsub", *line.split(), stderr=subprocess.PIPE) as client:
+        wait_for(finished_chunks)
+        os.killpg(client.pid, signal.SIGINT)
+        assert (client.wait(120), client.stderr.read()) == (130, "imgsub: interrupted\n")
+    assert finished_chunks()
+
+
 def test_workers_that_cannot_write_give_one_line_and_keep_their_work(run, joined, store, noisy):
     # Blank chunks are small enough, and the last one is not.
     store("a.zarr", np.pad(noisy[:128, :128], [(512, 0), (512, 0)], constant_values=1))
@@ -218,6 +228,23 @@ def test_a_folder_gives_the_same_files_on_a_cluster(run, joined, command):
     assert (shared.status, shared.errors) == (alone.status, alone.errors)
     assert "4.png" in alone.errors[0]
     assert contents("shared") == contents("alone") != {}
+
+
+@pytest.mark.usefixtures("photos")
+def test_learning_resumes_on_a_cluster(run, joined, monkeypatch):
+    def stop_at_the_second(job, state):
+        job._latest = state
+        if state.step == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("imgsub.pipelines.learn.rounds._IMAGES_A_ROUND", 2)
+    line = "learn in --atoms 16 --steps 9"
+    run(f"{line} -o alone/")
+    with monkeypatch.context() as patch:
+        patch.setattr("imgsub.cli.learn_job.Job._note", stop_at_the_second)
+        assert run(f"{line} -o shared/").status == 130
+    assert run(f"{line} -o shared/ --resume {joined.option}").status == 0
+    assert contents("shared") == contents("alone")
 
 
 def test_a_folder_of_videos_gives_the_masks_of_each(run, joined, noisy):

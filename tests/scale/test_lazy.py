@@ -43,6 +43,17 @@ def test_chunks_score_as_the_whole_does_and_leave_no_seam(noisy, clean, psnr, op
         assert np.max(jumps(chunked - clean, axis) / jumps(whole - clean, axis)) < 1.15
 
 
+@pytest.mark.parametrize("bright", [0.3, 3000])
+def test_all_chunks_dither_or_none_does(rng, bright):
+    light = np.full((100, 384), 0.3)
+    light[:, 256:] = bright
+    counts = rng.poisson(light).astype("u2")
+    whole = imgsub.denoise(counts, method="tv", weight=3)
+    chunked = imgsub.denoise(da.from_array(counts), method="tv", weight=3).compute()
+    assert chunked[:, :128].mean() == pytest.approx(whole[:, :128].mean(), abs=0.01)
+    assert (whole[:, :128].mean() > 0.25) == (bright < 1)
+
+
 def test_nothing_is_computed_until_it_is_asked_for(noisy):
     def refuse(*_, **__):
         raise AssertionError

@@ -122,6 +122,15 @@ def test_ome_zarr_keeps_its_calibration_and_gets_new_levels(run, cells, version,
     assert Path("a_denoised.ome.zarr/OME/METADATA.ome.xml").exists() == bool(inside)
 
 
+@pytest.mark.parametrize("declared", [{}, {"axes": list("tczyx")}])
+def test_early_ome_zarr_has_five_axes(run, cells, declared):
+    group = zarr.open_group("a.zarr", mode="w", zarr_format=2)
+    group.create_array("full/0", data=cells)
+    group.attrs["multiscales"] = [{"datasets": [{"path": "full/0"}], **declared}]
+    run(f"denoise a.zarr -o b.zarr {TV}")
+    assert_array_equal(zarr.open_group("b.zarr")["full"]["0"], smoothed(cells))
+
+
 def test_calibration_goes_from_zarr_to_tiff_and_back(run, cells):
     ome_zarr("a.zarr", cells, 2)
     assert run("denoise a.zarr -o b.ome.tif --sigma 0").errors == []
@@ -156,6 +165,13 @@ def test_tiled_bigtiff_goes_through_in_chunks_as_it_does_in_memory(run, noisy, s
         assert chunked.pages.first.description == whole.pages.first.description
         assert all(tiff.is_bigtiff and tiff.pages.first.is_tiled for tiff in (chunked, whole))
     assert names() == {"a.tif", "chunked.tif", "whole.tif"}
+
+
+def test_a_tiff_beyond_the_limit_of_memory_goes_in_chunks_unasked(run, noisy, monkeypatch):
+    tifffile.imwrite("a.tif", noisy.astype(">u2"))  # one plain strip
+    monkeypatch.setattr("imgsub.cli.chunked.MAX_PIXELS", 1000)
+    assert run("denoise a.tif --sigma 0").records[0]["chunks"] == 1
+    assert_array_equal(tifffile.imread("a_denoised.tif"), noisy)
 
 
 def test_a_map_keeps_its_no_data_or_has_it_filled(run, noisy):

@@ -30,6 +30,8 @@ from imgsub.runtime.progress import Progress, ignore, stages
 #: Answers a request, for some of the channels.
 _Take = Callable[[Request, slice], NDArray[Any]]
 
+_ROUNDING_CROPS = 32
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -160,6 +162,16 @@ class Settings:
                     fit = replace(fit, denoiser=denoiser)
                 fits.append(fit)
         return fits
+
+    def with_common_rounding(self, fit: Fit, samples: Samples, extent: tuple[int, ...]) -> Fit:
+        """Left to itself, a dark region would dither where its bright neighbour rounds."""
+        crops = np.concatenate([samples[request] for request in Sample.requests(extent)])
+        if crops.dtype.kind not in "iu":
+            return fit
+        source = np.concatenate(list(crops[:: len(crops) // _ROUNDING_CROPS | 1]), axis=2)
+        exact = source.astype(float)
+        self.clean_region(fit, source, exact, (slice(None),) * 3)
+        return replace(fit, units=fit.units.rounding_like(exact[fit.write], crops.dtype))
 
     def clean_region(
         self, fit: Fit, source: NDArray[Any], target: NDArray[Any], keep: Region

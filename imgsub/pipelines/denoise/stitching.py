@@ -13,6 +13,7 @@ the gap is at most ``Σ 2·w·|δ| + (√G + ‖ε‖ / √2)²``. And ``½‖x 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -36,27 +37,26 @@ class Piece(NamedTuple):
 
     @classmethod
     def of(cls, result: "TVResult", keep: Region, weight: float, spacing: Sequence[float]) -> Self:
-        """For the part `keep` of a solution as (channel, z, y, x)."""
+        """For the part `keep` of a solution as (channel, z, y, x). With no `spacing`, p is 0."""
         x, faces = result.x, {}
         axes = [axis for axis in range(3) if x.shape[axis + 1] > 1]
-        borders = {
-            (axis, end): line
-            for axis in axes
-            for end, line in enumerate(keep[axis].indices(x.shape[axis + 1])[:2])
-            if 0 < line < x.shape[axis + 1]
-        }
-        if borders:
-            # A single line has a blank axis before it.
-            duals = result.state().reshape(-1, *x.shape)[max(2 - len(axes), 0) :]
-            finest = min(spacing[axis] for axis in axes)
-        for (axis, end), line in borders.items():
-            after, before = (
-                (*keep[:axis], slice(at, at + 1), *keep[axis + 1 :]) for at in (line, line - 1)
-            )
-            flow = duals[axes.index(axis)][:, *before] * (finest / spacing[axis])
-            faces[axis, end] = np.array([x[:, *after], flow], np.float32)
+        # A single line has a blank axis before it.
+        duals = cache(lambda: result.state().reshape(-1, *x.shape)[max(2 - len(axes), 0) :])
+        for axis in axes:
+            for end, line in enumerate(keep[axis].indices(x.shape[axis + 1])[:2]):
+                if 0 < line < x.shape[axis + 1]:
+                    after, before = (_across(keep, axis, at) for at in (line, line - 1))
+                    face = faces[axis, end] = np.zeros((2, *x[:, *after].shape), np.float32)
+                    face[0] = x[:, *after]
+                    if spacing:
+                        scale = min(spacing[each] for each in axes) / spacing[axis]
+                        face[1] = duals()[axes.index(axis)][:, *before] * scale
         samples = x[:, *keep].size
         return cls(result.gap, result.objective * samples / x.size, samples, weight, faces)
+
+
+def _across(keep: Region, axis: int, line: int) -> Region:
+    return *keep[:axis], slice(line, line + 1), *keep[axis + 1 :]
 
 
 @dataclass

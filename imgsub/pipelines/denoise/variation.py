@@ -69,7 +69,9 @@ class VariationDenoiser:
         with picture.editing(Tile(everything, everything, everything)) as planes:
             weights = level * _deviations(planes, noise)
             result = self._solve(planes, weights, _TOLERANCES[self.quality], progress)
-            piece = Piece.of(result, keep, float(weights.max()), self.spacing)
+            # The second order's gap is no sum of local terms, so its duals are of no use.
+            spacing = () if self.variation == "tgv" else self.spacing
+            piece = Piece.of(result, keep, float(weights.max()), spacing)
             # The first order never leaves the input's range, and the second has no reason to.
             np.clip(result.x, planes.min(), planes.max(), out=planes)
             gap = result.gap / (result.objective or 1)

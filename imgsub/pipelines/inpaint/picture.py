@@ -121,4 +121,5 @@ def thick_parts(missing: Mask) -> Mask:
     arms, count = ndimage.label(~grown(~missing, _ARM_DEPTH), np.ones((3, 3)))
     is_joined = np.zeros(count + 1, bool)
     is_joined[arms[cores]] = True
-    return np.logical_and(grown(is_joined[arms], _ARM_DEPTH + 2), missing)
+    joined: Mask = is_joined[arms]
+    return grown(joined, _ARM_DEPTH + 2) & missing

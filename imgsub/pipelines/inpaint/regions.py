@@ -63,5 +63,5 @@ def _check_depth(gaps: Mask, tile: Tile) -> None:
         raise ValueError(
             f"the hole at x = {tile.write[1].start + x}, y = {tile.write[0].start + y} is more "
             f"than {CONTEXT} pixels from any known pixel, too far to fill in chunks; leave it out "
-            "of the mask, or crop the picture round it and fill that in memory"
+            "of the mask, fill a crop round it in memory, or make one chunk of the picture"
         )
