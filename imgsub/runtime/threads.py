@@ -84,6 +84,11 @@ class _BlasLimit:
         self.controller = ThreadpoolController()
         self.lift: Callable[[], None] = lambda: None
 
+    def let_go(self) -> None:
+        """threadpoolctl 3.8 ignores other threads until the one that set a limit leaves a block."""
+        with self.controller.limit():
+            pass
+
 
 _blas_limits: dict[int, _BlasLimit] = {}  # by process
 
@@ -96,6 +101,7 @@ def serial_blas() -> Iterator[None]:
     with limit.lock:
         if not limit.callers:
             limit.lift = limit.controller.limit(limits=1, user_api="blas").restore_original_limits
+            limit.let_go()
         limit.callers += 1
     try:
         yield
@@ -104,3 +110,4 @@ def serial_blas() -> Iterator[None]:
             limit.callers -= 1
             if not limit.callers:
                 limit.lift()
+                limit.let_go()

@@ -108,6 +108,16 @@ def test_blas_threads_come_back_after_the_last_caller():
     assert threadpool_info() == before
 
 
+def test_any_thread_can_limit_blas_after_another_has():
+    def limited_counts():
+        with serial_blas():
+            controller = threads._blas_limits[os.getpid()].controller
+            return {pool["num_threads"] for pool in controller.select(user_api="blas").info()}
+
+    with ThreadPoolExecutor(1) as pool:
+        assert limited_counts() == pool.submit(limited_counts).result() == limited_counts() == {1}
+
+
 def test_blas_threads_come_back_when_the_first_callers_come_together(monkeypatch):
     before, together = threadpool_info(), threading.Barrier(2, timeout=60)
 
