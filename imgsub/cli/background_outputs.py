@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cli.background_targets import LOSSLESS_VIDEO, Targets, is_video
-from imgsub.cli.compare import shown_range, stretched
 from imgsub.cli.targets import writing
 from imgsub.files import Picture, write_picture
 from imgsub.files.clip import Clip, Frame, picture_of
 from imgsub.files.colour import full_scale
 from imgsub.files.mask_series import mask_stack_writer, write_marked_mask
+from imgsub.files.shades import in_bytes, shown_range
 
 _HALF_TINT = np.array([127, 0, 80], np.uint8)  # half of a pink that scenes rarely hold
 
@@ -164,7 +164,7 @@ class Outputs:
         first = self._first.pixels
         if self._clip.kind == "video" or first.dtype == np.uint8:
             return partial(_shown, low=0, high=full_scale(first.dtype))
-        low, high = shown_range(_floats(first))
+        low, high = shown_range(first)
         return partial(_shown, low=low, high=high)
 
 
@@ -172,16 +172,9 @@ def _levels(result: Result) -> NDArray[np.uint8]:
     return np.multiply(result.mask, np.uint8(255))
 
 
-def _floats(pixels: NDArray[Any]) -> NDArray[Any]:
-    return pixels.astype(np.result_type(pixels, np.float32))
-
-
 def _shown(pixels: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
     if pixels.ndim == 3 and pixels.shape[2] != 3:
         pixels = pixels.mean(axis=2)
     if pixels.dtype != np.uint8:
-        # A few rows at a time: whole 4K frames of floats would add hundreds of megabytes.
-        parts = np.array_split(pixels, 1 + pixels.size // 2**18)
-        levels = (np.nan_to_num(stretched(_floats(part), low, high)) for part in parts)
-        pixels = np.concatenate([part.astype(np.uint8) for part in levels])
+        pixels = in_bytes(pixels, low, high)
     return pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from imgsub.cli.inpaint_sources import Missing, Sources, with_fill
 from imgsub.files import Picture
-from imgsub.files.missing import MaskFile, fitted_shape, inversion_warnings
+from imgsub.files.mask_file import MaskFile, fitted_shape, inversion_warnings
 from imgsub.patches.tiles import Region
 from imgsub.pipelines.boxes import shifted, widened
 from imgsub.scale import outputs

@@ -14,15 +14,8 @@ from imgsub.cli.chunked import is_large_tiff
 from imgsub.cli.targets import cause_of
 from imgsub.files import Picture
 from imgsub.files.colour import full_scale
-from imgsub.files.missing import (
-    Mask,
-    MaskFile,
-    coloured,
-    coloured_in_jpeg,
-    erased,
-    inversion_warnings,
-    with_discs,
-)
+from imgsub.files.mask_file import MaskFile, inversion_warnings
+from imgsub.files.missing import Mask, coloured, coloured_in_jpeg, erased, with_discs
 from imgsub.files.picture import check_size
 from imgsub.files.stores import is_zarr
 from imgsub.scale import require_extra

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from imgsub.cli import console
 from imgsub.cli.batch import Batch, Outcome
-from imgsub.cli.compare import stretch
 from imgsub.cli.segment_object import Box, Wanted, assign_roles
 from imgsub.cli.segment_regions import Regions
 from imgsub.files import Metadata, Picture
-from imgsub.files.masks import apply_own_alpha, cutout_picture, hidden_pixels, spatial_pixels
-from imgsub.files.scribbles import read_scribbles
+from imgsub.files.derived import apply_own_alpha, cutout_picture
+from imgsub.files.scribbles import ScribbleFile
+from imgsub.files.shades import in_bytes, shown_range
+from imgsub.files.spatial import hidden_pixels, spatial_pixels
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Job:
             console.progress_bar(title, quiet=self.quiet) as progress,
         ):
             labels = segment(
-                np.where(hidden[..., None], np.float32("nan"), pixels) if hidden.any() else pixels,
+                _with_gaps(pixels, hidden),
                 box=self.box,
                 scribbles=seeds,
                 classes=self.classes,
@@ -111,7 +112,7 @@ class Job:
         if self.scribbles is None:
             return Regions.of_object(), None
         try:
-            scribbles = read_scribbles(self.scribbles, picture)
+            scribbles = ScribbleFile.read(self.scribbles).scribbles_for(picture)
             roles = assign_roles(scribbles, self.box, self.wanted)
         except (OSError, ValueError) as error:
             raise ValueError(f"scribbles {self.scribbles}: {error}") from error
@@ -135,11 +136,11 @@ class Job:
         from imgsub.pipelines.segment.overlay import draw_overlay
 
         shown = len(hidden) // 2 if hidden.ndim == 3 else slice(None)
-        plane = spatial_pixels(picture)[shown]
+        plane = _with_gaps(spatial_pixels(picture)[shown], hidden[shown])
         plane = plane[..., : 3 if plane.shape[-1] >= 3 else 1]
         if plane.dtype != np.uint8:
-            (plane,) = stretch([np.where(hidden[shown][..., None], np.float32("nan"), plane)])
-        plane = np.where(hidden[shown][..., None], 0, plane).astype(np.uint8)
+            is_deep = picture.samples.dtype != np.uint8
+            plane = in_bytes(plane, *(shown_range(plane) if is_deep else (0, 255)))
         drawn = draw_overlay(
             plane,
             labels[shown],
@@ -151,6 +152,10 @@ class Job:
         return Picture.from_plane(
             drawn, Metadata(icc=picture.metadata.icc if picture.channel_axis else None)
         )
+
+
+def _with_gaps(pixels: NDArray[Any], hidden: NDArray[np.bool_]) -> NDArray[Any]:
+    return np.where(hidden[..., None], np.float32("nan"), pixels) if hidden.any() else pixels
 
 
 def _cut_out(picture: Picture, mask: NDArray[np.bool_], hidden: NDArray[np.bool_]) -> Picture:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from imgsub.cli.segment_object import Pen, Roles
 from imgsub.files import Picture
+from imgsub.files.derived import label_picture
 from imgsub.files.hues import Colour, hex_of, name_of
-from imgsub.files.masks import label_picture
 
 _GOLDEN_TURN = 0.381966
 

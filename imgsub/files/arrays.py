@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from imgsub.files.derived import geometry_of, likeness_of
 from imgsub.files.formats import output_format, read_picture, write_picture
-from imgsub.files.masks import geometry_of
-from imgsub.files.missing import Mask, MaskFile
+from imgsub.files.mask_file import MaskFile
+from imgsub.files.missing import Mask
 from imgsub.files.picture import Picture
 from imgsub.pipelines.values import with_nan
 from imgsub.runtime.checks import real_array
@@ -88,10 +89,9 @@ def _like(source: Picture, picture: Picture, is_mask: bool) -> Picture:
             f"image is {samples.dtype} of shape {samples.shape}, but like holds {view.dtype} of "
             f"shape {view.shape}; give those, or one plane of that size, or leave like out"
         )
-    metadata = geometry_of(source, samples, picture.axes)
-    if not is_mask and picture.channel_axis == source.channel_axis:
-        metadata = replace(metadata, icc=kept.icc, exif=kept.exif, png_chunks=kept.png_chunks)
-    return replace(picture, metadata=metadata)
+    has_its_colours = not is_mask and picture.channel_axis == source.channel_axis
+    metadata_of = likeness_of if has_its_colours else geometry_of
+    return replace(picture, metadata=metadata_of(source, samples, picture.axes))
 
 
 def as_picture(name: str, image: ArrayLike) -> Picture:

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from imgsub.files.masks import geometry_of, spatial_pixels
+from imgsub.files.derived import likeness_of
 from imgsub.files.picture import Metadata, Picture, UnsupportedFileError
+from imgsub.files.spatial import spatial_pixels
 
 Kind = Literal["video", "folder", "stack"]
 #: Frames a second where nothing states them.
@@ -67,5 +68,5 @@ def picture_of(pixels: NDArray[Any], source: Frame) -> Picture:
     kept = source.metadata
     if axes == "YXC":
         return Picture(pixels, axes, Metadata(dpi=kept.dpi))
-    geometry = geometry_of(Picture(pixels, axes, kept), pixels, axes)
-    return Picture(pixels, axes, replace(geometry, icc=kept.icc, png_chunks=kept.png_chunks))
+    metadata = likeness_of(Picture(pixels, axes, kept), pixels, axes)
+    return Picture(pixels, axes, replace(metadata, exif=None))  # it describes one frame

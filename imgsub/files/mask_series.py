@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from imgsub.files import png
 from imgsub.files.atomic import atomic_write
-from imgsub.files.masks import geometry_of
+from imgsub.files.derived import geometry_of
 from imgsub.files.picture import Metadata, Picture
 
 # The mark is the first chunk after the header: past the signature, IHDR and a length.

@@ -17,7 +17,7 @@ from imgsub.files.calibration import calibration_options, print_density
 from imgsub.files.clip import Clip, Frame, frame_of
 from imgsub.files.formats import naming_damage
 from imgsub.files.picture import Metadata, Picture, UnsupportedFileError, check_size
-from imgsub.files.tiff import grey_or_rgb, member_files
+from imgsub.files.tiff import grey_or_rgb, member_files, orientation_of
 
 _TRUNCATED = "the TIFF file is truncated"
 # For each frame: its stored samples, their axes, a page of it, and the share that is read.
@@ -60,8 +60,7 @@ def open_tiff(path: Path, axes: str | None) -> Iterator[Clip]:
                 calibrated=bool(calibration),
             )
             fps = float((tiff.imagej_metadata or {}).get("fps", 0))
-        # Calibration refers to the stored rows and columns, so there the tag is carried instead.
-        orientation = 1 if calibration else first.tags.valueof("Orientation", 1)
+        orientation = orientation_of(first, metadata)
 
         def frames() -> Iterator[Frame]:
             with naming_damage("TIFF"):

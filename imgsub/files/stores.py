@@ -4,8 +4,10 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 #: The attribute by which a Zarr store is known as our output.
 MARK = "imgsub"
@@ -24,18 +26,39 @@ def names_zarr(path: Path) -> bool:
 
 def run_that_wrote(store: Path) -> str | None:
     """The key of the run whose output the store is; None for any other path."""
+    return _mark_of(store).get("run")
+
+
+def members_of(store: Path, groups: Iterable[str]) -> dict[str, list[str]]:
+    """The names of what each of these groups holds, less headers and hidden files."""
+    return {
+        group: sorted(
+            path.name for path in (store / group).glob("[!.]*") if path.name not in _HEADERS
+        )
+        for group in groups
+    }
+
+
+def added_later(store: Path) -> list[Path]:
+    """What was put into a store after imgsub wrote it, such as a viewer's labels."""
+    written = _mark_of(store).get("members", {})
+    present = members_of(store, written).items()
+    return [store / at / name for at, names in present for name in names if name not in written[at]]
+
+
+def _mark_of(store: Path) -> dict[str, Any]:
     for name in ("zarr.json", ".zattrs"):
         with suppress(OSError, ValueError, LookupError, TypeError):
             header = json.loads((store / name).read_bytes())
-            return str((header["attributes"] if name == "zarr.json" else header)[MARK]["run"])
-    return None
+            return dict((header["attributes"] if name == "zarr.json" else header)[MARK])
+    return {}
 
 
 def fingerprint(path: Path) -> str:
     """It changes when the file, or any file in the folder, is written, added or removed."""
     digest, files = hashlib.sha256(), [str(path)]
     if path.is_dir():
-        walk = os.walk(path)
+        walk = os.walk(path, followlinks=True)
         files = sorted(os.path.join(top, name) for top, _, names in walk for name in names)  # noqa: PTH118
     for file in files:
         status = os.stat(file)  # noqa: PTH116 (a store can hold millions)

@@ -43,9 +43,12 @@ def read(path: Path) -> Picture:
         samples, axes, page = _read_all_planes(tiff)
         metadata = _metadata(tiff, page, samples.size // page.size, file)
         picture = grey_or_rgb(Picture(samples, axes, metadata), page)
-        # Calibration refers to the stored rows and columns, so there the tag is carried instead.
-        orientation = 1 if metadata.calibrated else page.tags.valueof("Orientation", 1)
-        return picture.upright(orientation)
+        return picture.upright(orientation_of(page, metadata))
+
+
+def orientation_of(page: TiffPage, metadata: Metadata) -> int:
+    """Calibration refers to the stored rows and columns, so there the tag is carried instead."""
+    return 1 if metadata.calibrated else page.tags.valueof("Orientation", 1)
 
 
 def read_members(path: Path) -> frozenset[Path]:
@@ -77,7 +80,7 @@ def read_outline(path: Path) -> Picture:
         metadata = _metadata(tiff, page, series.size // page.size, file)
         few = [n if axis == "S" else 1 for axis, n in zip(series.axes, series.shape, strict=True)]
         picture = grey_or_rgb(Picture(np.zeros(few, series.dtype), series.axes, metadata), page)
-        is_turned = not metadata.calibrated and page.tags.valueof("Orientation", 1) != 1
+        is_turned = orientation_of(page, metadata) != 1
         if is_turned or "photometric" not in picture.metadata.tiff_options:
             raise UnsupportedFileError(
                 "a turned, palette or CMYK TIFF file cannot be read in chunks; convert it to RGB"

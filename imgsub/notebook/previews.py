@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from imgsub.files.arrays import as_picture
-from imgsub.files.masks import hidden_pixels
 from imgsub.files.picture import Picture
 from imgsub.files.shades import shown_range, stretched
+from imgsub.files.spatial import hidden_pixels
 from imgsub.runtime.threads import blocks, for_each
 
 Range = tuple[float, float]

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
 from imgsub.cuts.edges import Mask
-from imgsub.files.masks import apply_own_alpha, hidden_pixels, spatial_pixels
+from imgsub.files.derived import apply_own_alpha
+from imgsub.files.spatial import hidden_pixels, spatial_pixels
 from imgsub.notebook.canvas import Canvas, Drawing, Gesture
 from imgsub.notebook.previews import coverage, one_picture, png
 from imgsub.pipelines.masks import on_borders

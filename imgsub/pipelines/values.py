@@ -46,6 +46,14 @@ def _reach(distances: NDArray[np.float64], spread: float) -> float:
     return float(max(_LEAP * steps[-1], 100 * spread))
 
 
+def _snapped(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`values`, with those that are nearly whole made so."""
+    whole = np.rint(values)
+    errors = values - whole
+    is_apart = np.abs(errors, out=errors) >= _SNAP
+    return np.where(is_apart, values, whole) if is_apart.any() else whole
+
+
 def _moves_mean(drift: float, mass: float) -> bool:
     return bool(abs(drift) > _MEAN_DRIFT * mass)
 
@@ -97,16 +105,18 @@ class Units:
     def to_working(self, planes: NDArray[Any]) -> Floats:
         """`planes` in these units, with NaN for whatever is not a usable number."""
         working = np.empty(planes.shape, np.float32)
+        lowest, highest = np.nan_to_num([self.lowest, self.highest])  # finite
 
         def convert(rows: slice) -> None:
             with np.errstate(over="ignore", invalid="ignore"):
                 part = planes[..., rows, :].astype(np.float64, order="C")
-                part[(part < self.lowest) | (part > self.highest) | np.isinf(part)] = np.nan
+                # NaN fails the comparisons. Masked steps are slow, and most bands need none.
+                if not lowest <= part.min() <= part.max() <= highest:
+                    part[(part < lowest) | (part > highest)] = np.nan
                 part -= self.origin
                 part /= self.step
                 if self.quantised and planes.dtype.kind == "f":
-                    whole = np.rint(part)
-                    np.copyto(part, whole, where=np.abs(part - whole) < _SNAP)
+                    part = _snapped(part)
             working[..., rows, :] = part
 
         for_each(convert, _bands(planes))

@@ -8,7 +8,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageDraw
 
 from imgsub.files import Picture
-from imgsub.files.missing import MaskFile, looks_inverted, with_discs
+from imgsub.files.mask_file import MaskFile, looks_inverted
+from imgsub.files.missing import with_discs
 
 PHOTO = np.random.default_rng(0).integers(256, size=(40, 60, 3), dtype="u1")
 _sheet = Image.new("1", (60, 40))

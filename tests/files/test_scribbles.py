@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from imgsub.files import Picture, read_picture
 from imgsub.files.hues import name_of
-from imgsub.files.scribbles import read_scribbles
+from imgsub.files.scribbles import ScribbleFile
 
 with Image.open(Path(__file__).parents[2] / "sample_images/coffee.jpg") as _image:
     RGB = np.asarray(_image.resize((240, 160)))
@@ -51,7 +51,7 @@ def indexed(indices, *palette):
 def read(tmp_path):
     def read(image, name="s.png", photo=PHOTO, **options):
         image.save(tmp_path / name, **options)
-        return read_scribbles(tmp_path / name, photo)
+        return ScribbleFile.read(tmp_path / name).scribbles_for(photo)
 
     return read
 
@@ -179,14 +179,16 @@ def test_any_small_numbers_come_back(tmp_path_factory, seed, dtype, top):
     rng = np.random.default_rng(seed)
     labels = rng.integers(0, top + 1, (5, 7, 6)).astype(dtype)
     np.save(path := tmp_path_factory.mktemp("labels") / "s.npy", labels)
-    scribbles = read_scribbles(path, Picture(rng.random(labels.shape), "ZYX"))
+    scribbles = ScribbleFile.read(path).scribbles_for(Picture(rng.random(labels.shape), "ZYX"))
     np.testing.assert_array_equal(scribbles.labels, labels)
 
 
 def test_volume_of_labels(tmp_path):
     tifffile.imwrite(tmp_path / "v.tif", np.stack([RGB[..., 0]] * 5))
     tifffile.imwrite(tmp_path / "s.tif", labels := np.stack([LABELS * (z == 2) for z in range(5)]))
-    scribbles = read_scribbles(tmp_path / "s.tif", read_picture(tmp_path / "v.tif"))
+    scribbles = ScribbleFile.read(tmp_path / "s.tif").scribbles_for(
+        read_picture(tmp_path / "v.tif")
+    )
     np.testing.assert_array_equal(scribbles.labels, labels)
 
 

@@ -1,4 +1,4 @@
-"""Scribble files as people make them: label images, layers of strokes, painted photographs."""
+"""Scribbles as numbers, and the files that hold them so: grey and indexed label images."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.files.backdrop import find_backdrop, to_bytes
-from imgsub.files.colour import full_scale
-from imgsub.files.formats import format_of_content, read_picture
+from imgsub.files.colour import INVISIBLE, full_scale, is_whole, to_bytes
+from imgsub.files.formats import format_of_content
 from imgsub.files.hues import Colour, is_grey
-from imgsub.files.indexed import read_indices
-from imgsub.files.masks import spatial_pixels
 from imgsub.files.picture import Picture
+from imgsub.files.scribbles.indexed import read_indices
+from imgsub.files.spatial import spatial_pixels
 
 MAX_LABELS = 255
-# Greys up to this are too dark to have been painted by eye.
-_INVISIBLE = 32
 # People count labels from 1. The bright colours of stock palettes start at this index.
 _STOCK = 9
 
@@ -35,46 +32,15 @@ class Scribbles:
     numbered: bool = False
 
 
-def read_scribbles(path: Path, photograph: Picture) -> Scribbles:
-    """Read the scribbles for a picture or volume.
-
-    Raises ValueError, naming the cause, if the file has another size or shows no clear strokes.
-    """
-    drawn = read_picture(path)
-    if drawn.samples.shape == photograph.samples.shape[: drawn.samples.ndim] and (
-        "S" not in drawn.axes and "C" not in photograph.axes[: drawn.samples.ndim]
-    ):
-        drawn = drawn.with_axes(photograph.axes[: drawn.samples.ndim])
-    pixels, wanted = spatial_pixels(drawn), spatial_pixels(photograph).shape[:-1]
-    if pixels.shape[:-1] != wanted:
-        found, needed = ("×".join(map(str, shape[::-1])) for shape in (pixels.shape[:-1], wanted))
-        turned = "; one of them is turned" if pixels.shape[-2::-1] == wanted else ""
-        raise ValueError(f"its size is {found}, but the picture's is {needed}{turned}")
-    scribbles = _as_labels(path, drawn, pixels, photograph)
-    if scribbles is None:
-        if pixels.ndim > 3 or pixels.shape[-1] not in (1, 3):
-            raise ValueError("a stack of scribbles must hold label numbers, with 0 for unmarked")
-        from imgsub.files.strokes import find_strokes  # label images do not wait for SciPy
-
-        drawing = find_backdrop(drawn, photograph)
-        labels, colours = find_strokes(drawing)
-        scribbles = Scribbles(labels, dict(enumerate(colours, 1)), drawing.ground)
-    if not scribbles.colours:
-        raise ValueError(f"read as a {scribbles.kind}, it has no strokes that stand out")
-    return scribbles
-
-
-def _as_labels(
+def as_labels(
     path: Path, drawn: Picture, pixels: NDArray[Any], photograph: Picture
 ) -> Scribbles | None:
     """The file as a label image, or None if it is a drawing."""
     values = pixels[..., 0]
     is_opaque = drawn.alpha is None or drawn.alpha.min() == full_scale(drawn.alpha.dtype)
-    is_plain = is_opaque and all(
-        np.array_equal(values, pixels[..., k]) for k in range(1, pixels.shape[-1])
-    )
-    is_whole = values.dtype.kind != "f" or np.array_equal(values, np.rint(values))
-    is_dark = is_plain and is_whole and values.max() <= _INVISIBLE
+    is_one_channel = all(np.array_equal(values, pixels[..., k]) for k in range(1, pixels.shape[-1]))
+    is_plain = is_opaque and is_one_channel and is_whole(values)
+    is_dark = is_plain and values.max() <= INVISIBLE
     indices = None if is_dark and values.any() else read_indices(path, drawn)
     if indices is not None:
         indices = indices.reshape(values.shape)
@@ -85,7 +51,7 @@ def _as_labels(
             # Optimisers too put the paper first, but label images show 0 as black.
             numbered = is_opaque and not any(palette[0]) and min(used[1:], default=0) < _STOCK
             return Scribbles(indices, {n: palette[n] for n in used if n}, "label image", numbered)
-    if not (is_plain and is_whole) or _shows(values, spatial_pixels(photograph)[..., 0]):
+    if not is_plain or _shows(values, spatial_pixels(photograph)[..., 0]):
         return None
     is_picture = values.dtype in (np.uint8, np.uint16)
     is_visible = is_picture and values.max() >= full_scale(values.dtype) // 4

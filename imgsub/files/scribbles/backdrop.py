@@ -6,11 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.files.colour import full_scale
-from imgsub.files.masks import hidden_pixels, spatial_pixels
+from imgsub.files.colour import Bytes, full_scale, to_bytes
 from imgsub.files.picture import Picture
+from imgsub.files.spatial import hidden_pixels, spatial_pixels
 
-Bytes = NDArray[np.uint8]
 Ground = Literal["transparent layer", "flat layer", "painted copy"]
 
 _SAMPLES = 50_000
@@ -29,15 +28,6 @@ class Drawing:
     painted: Bytes
     backdrop: Bytes
     ground: Ground
-
-
-def to_bytes(samples: NDArray[Any]) -> Bytes:
-    """Samples in 8 bits. Types other than 16-bit are in 0..1, or in 0..255 if they go above 1."""
-    if samples.dtype == np.uint8:
-        return samples
-    values = np.nan_to_num(samples.astype(np.float32), copy=False)
-    values *= 1 / 257 if samples.dtype == np.uint16 else 255 if values.max() <= 1 else 1
-    return np.rint(values, out=values).clip(0, 255).astype(np.uint8)
 
 
 def find_backdrop(drawn: Picture, photograph: Picture) -> Drawing:

@@ -16,13 +16,14 @@ def read_indices(path: Path, picture: Picture) -> NDArray[Any] | None:
     if name == "TIFF":
         import tifffile
 
+        from imgsub.files.tiff import orientation_of
+
         with tifffile.TiffFile(path) as tiff:
             page = tiff.pages.first
             if page.photometric != tifffile.PHOTOMETRIC.PALETTE or not picture.channel_axis:
                 return None
             stored = Picture(tiff.asarray().astype(np.uint16), tiff.series[0].axes)
-            turn = 1 if picture.metadata.calibrated else page.tags.valueof("Orientation", 1)
-            return stored.upright(turn).samples
+            return stored.upright(orientation_of(page, picture.metadata)).samples
     if name not in ("PNG", "BMP"):
         return None
     from PIL import BmpImagePlugin, ImageOps, PngImagePlugin

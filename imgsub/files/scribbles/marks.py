@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from imgsub.files.backdrop import Bytes, Drawing
+from imgsub.files.colour import Bytes
+from imgsub.files.scribbles.backdrop import Drawing
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from imgsub.files.backdrop import Bytes, Drawing
+from imgsub.files.colour import Bytes
 from imgsub.files.hues import Colour, is_grey, unlikeness
-from imgsub.files.marks import CORNERS, Flags, Floats, Marks, colour_codes
+from imgsub.files.scribbles.backdrop import Drawing
+from imgsub.files.scribbles.marks import CORNERS, Flags, Floats, Marks, colour_codes
 
 MAX_PAINTS = 24
 _OPACITIES = (1.0, 0.85, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2)
