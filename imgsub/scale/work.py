@@ -183,16 +183,16 @@ class Inpainting:
         return grid_tiles(layout.extent, (1, side, side), (0, regions.CONTEXT, regions.CONTEXT))
 
     def requests(self, extent: tuple[int, ...]) -> list[Request]:
-        return [regions.units_request(extent)]
+        return [regions.request(extent)]
 
-    def fit(
-        self, samples: Samples, extent: tuple[int, ...], first: Tile
-    ) -> regions.UnitsByChannels:
-        return regions.fit_units(samples[regions.units_request(extent)])
+    def fit(self, samples: Samples, extent: tuple[int, ...], first: Tile) -> regions.Models | None:
+        if first.read == first.write:  # the only one, which is filled as in memory
+            return None
+        return regions.fit_models(samples[regions.request(extent)], extent, self.atoms)
 
     def apply(
         self,
-        model: regions.UnitsByChannels,
+        model: regions.Models | None,
         planes: NDArray[Any],
         tile: Tile,
         earlier: NDArray[Any] | None,
@@ -205,8 +205,11 @@ class Inpainting:
         if earlier is not None:
             settled = missing & ~np.ma.getmaskarray(earlier)
             np.copyto(result, np.asarray(earlier), "unsafe", where=settled)
-        plane = Tile(*(spans[1:] for spans in tile))
-        regions.fill_region(
-            result[:, 0], missing[:, 0], settled[:, 0], plane, model, self.sigma, self.atoms
-        )
+        if model is None:
+            regions.fill_only_region(result[:, 0], missing[:, 0], self.sigma, self.atoms)
+        else:
+            plane = Tile(*(spans[1:] for spans in tile))
+            regions.fill_region(
+                result[:, 0], missing[:, 0], settled[:, 0], plane, model, self.sigma
+            )
         return result[:, *tile.keep], {}

@@ -11,7 +11,7 @@ from imgsub import inpaint
 from imgsub.pipelines.inpaint import scattered
 from imgsub.pipelines.inpaint.holes import fill_holes
 from imgsub.pipelines.inpaint.kriging import KrigingPass
-from imgsub.pipelines.inpaint.picture import thick_parts
+from imgsub.pipelines.inpaint.thickness import thick_parts
 
 
 def text(shape):

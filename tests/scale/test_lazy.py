@@ -16,6 +16,7 @@ from skimage import data
 
 import imgsub
 from imgsub.patches.tiles import grid_tiles
+from imgsub.pipelines.inpaint import model
 from imgsub.prox import tv
 from imgsub.scale.work import earlier_neighbours, turn_of
 
@@ -168,6 +169,19 @@ def test_scattered_gaps_are_filled_as_well_as_in_memory(clean, rng, psnr):
     chunked = imgsub.inpaint(da.from_array(np.where(mask, 9, image), 90), mask).compute()
     assert_array_equal(chunked[~mask], image[~mask])
     assert psnr(chunked, image) == pytest.approx(psnr(whole, image), abs=0.1)
+
+
+def test_chunks_share_atoms_and_patches_with_the_whole(clean, rng, monkeypatch):
+    learnt, learn = [], model.learn_atoms
+    monkeypatch.setattr(model, "_WORTH_LEARNING", 100)
+    monkeypatch.setattr(model, "learn_atoms", lambda *a: learnt.append(learn(*a)) or learnt[-1])
+    image = np.hstack([clean[:60]] * 3).astype("f4")
+    mask = rng.random(image.shape) < 0.1
+    whole = imgsub.inpaint(image, mask)
+    chunked = imgsub.inpaint(da.from_array(image), mask).compute()
+    in_memory, for_all_chunks = learnt
+    assert_array_equal(for_all_chunks, in_memory)
+    assert np.abs(chunked - whole).mean() < 0.05 * np.abs(whole - image).mean()
 
 
 def test_a_hole_larger_than_a_chunk_has_no_seam():

@@ -10,7 +10,8 @@ from imgsub.cuts.edges import Mask
 from imgsub.patches.dictionary import PatchDictionary
 from imgsub.pipelines.denoise import denoise
 from imgsub.pipelines.denoise.dictionary import atoms_of
-from imgsub.pipelines.inpaint.picture import fill_picture, thick_parts
+from imgsub.pipelines.inpaint.picture import fill_whole
+from imgsub.pipelines.inpaint.thickness import thick_parts
 from imgsub.pipelines.layout import ChannelAxis, Layout, channels_first
 from imgsub.runtime.checks import non_negative, real_array
 from imgsub.runtime.progress import Progress, ignore, stages
@@ -55,7 +56,7 @@ def inpaint(
     *fillings, cleaning = stages(progress, [1] * len(jobs) + [len(jobs) if noise else 1e-9])
     with serial_blas():
         for (picture, gaps), report in zip(jobs, fillings, strict=True):
-            fill_picture(picture, gaps, noise, atoms, report)
+            fill_whole(picture, gaps, noise, atoms, report)
     if noise:
         result = denoise(result, sigma=noise, channel_axis=channel_axis, progress=cleaning)
     progress(1.0)

@@ -10,6 +10,9 @@ from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress
 from imgsub.sparse import Dictionary, Lasso, OnlineLearner
 
+#: With more than this share of the pixels missing, codes overfit, and atoms learn less than groups.
+MOST_SHARE = 0.65
+
 _ATOMS, _STEPS, _BATCH = 127, 24, 512
 # The lasso's weights for patches of unit deviation with nothing missing.
 _LEARNING_WEIGHT, _CODING_WEIGHT = 1.0, 0.06
@@ -18,10 +21,12 @@ _FLAT, _FAINT = 2, 10
 _WINDOW = taper(SIZE)
 
 
-def learn_atoms(guess: Floats, known: Floats) -> Floats:
-    """Atoms for a plane. Its `guess` at the missing pixels serves only to start from."""
-    rng = np.random.default_rng(0)
-    corners = rng.integers(np.array(guess.shape) - SIZE + 1, size=(_STEPS * _BATCH, 2))
+def learn_atoms(guess: Floats, known: Floats, n_crops: int) -> Floats:
+    """Atoms for crops that lie below each other. The `guess` at missing pixels is only a start."""
+    rng, (height, width) = np.random.default_rng(0), guess.shape
+    tall = height // n_crops
+    corners = rng.integers(np.array([tall, width]) - SIZE + 1, size=(_STEPS * _BATCH, 2))
+    corners[:, 0] += np.arange(len(corners)) % n_crops * tall
     patches, seen, _, scales = _standard_patches(guess, known, corners)
     patches *= np.minimum(scales / _FAINT, 1)
     learner = OnlineLearner.from_signals(patches[scales[:, 0] >= np.median(scales)], _ATOMS)

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
-from imgsub.patches.tiles import Sampling, Tile
+from imgsub.patches.tiles import Tile
 from imgsub.pipelines.inpaint.api import check_something_is_known, fill_order
 from imgsub.pipelines.inpaint.holes.windows import MOST_MARGIN
-from imgsub.pipelines.inpaint.picture import Part, fill_picture, units_of
+from imgsub.pipelines.inpaint.model import Levels, Model, as_one_picture, sampling
+from imgsub.pipelines.inpaint.picture import Part, fill_picture, fill_whole
 from imgsub.pipelines.masks import grown
 from imgsub.pipelines.samples import Request
 from imgsub.runtime.checks import Floats
@@ -18,42 +19,57 @@ from imgsub.runtime.progress import ignore
 #: The pixels round a region that it is filled from. No missing one may be further from known ones.
 CONTEXT = MOST_MARGIN
 
-#: The origin and the step for each run of channels that is filled together, by its first and end.
-UnitsByChannels = dict[tuple[int, int], tuple[float, float]]
+#: The model of each run of channels that may be filled together, by its first and its end.
+Models = dict[tuple[int, int], Model]
 
 
-def units_request(extent: tuple[int, ...]) -> Request:
-    return Request(0, 1, Sampling(extent[1:], 32, 96))
+def request(extent: tuple[int, ...]) -> Request:
+    return Request(0, 1, sampling(extent[1:]))
 
 
-def fit_units(crops: NDArray[Any]) -> UnitsByChannels:
-    """From the answer to `units_request`, with NaN for what is missing."""
-    planes = np.concatenate(list(crops[:, :, 0]), axis=1)
-    runs = [(0, 3), *((channel, channel + 1) for channel in range(len(planes)))]
-    return {run: units_of(planes[slice(*run)], np.zeros(planes.shape[1:], bool)) for run in runs}
+def fit_models(crops: NDArray[Any], extent: tuple[int, ...], atoms: Floats | None) -> Models:
+    """From the answer to `request`, with NaN for what is missing."""
+    crops, count = crops[:, :, 0], crops.shape[1]
+    planes, _ = as_one_picture(crops)
+    levels = {
+        run: Levels.of(*as_one_picture(crops[:, slice(*run)]))
+        for run in [(0, 3), *((channel, channel + 1) for channel in range(count))]
+    }
+    if atoms is not None:
+        return {run: Model.given(each, atoms) for run, each in levels.items()}
+    # Colours can share their gaps in the sample and not in a region, or the other way round.
+    by_channel: dict[int, Model] = {}
+    for channels, _ in fill_order(np.isnan(planes)):
+        first, end, _ = channels.indices(count)
+        if first not in by_channel:
+            model = Model.fit(levels[first, end], crops[:, channels], extent[1:])
+            by_channel |= dict.fromkeys(range(first, end), model)
+    return {run: by_channel[run[0]]._replace(levels=each) for run, each in levels.items()}
+
+
+def fill_only_region(
+    planes: NDArray[Any], missing: Mask, sigma: float, atoms: Floats | None
+) -> None:
+    """Fill (channel, y, x) in place, if it is the whole picture."""
+    check_something_is_known(missing, ())
+    for channels, gaps in fill_order(missing):
+        fill_whole(planes[channels], gaps, sigma, atoms, ignore)
 
 
 def fill_region(
-    planes: NDArray[Any],
-    missing: Mask,
-    settled: Mask,
-    tile: Tile,
-    units: UnitsByChannels,
-    sigma: float,
-    atoms: Floats | None,
+    planes: NDArray[Any], missing: Mask, settled: Mask, tile: Tile, models: Models, sigma: float
 ) -> None:
     """Fill the part ``tile.keep`` of (channel, y, x) in place.
 
     Where `settled`, missing pixels hold what the neighbouring regions were filled with.
     """
-    if tile.read == tile.write:
-        check_something_is_known(missing, ())
+    corner = tile.read[0].start, tile.read[1].start
     for channels, gaps in fill_order(missing):
-        if tile.read != tile.write and gaps[tile.keep].any():
+        if gaps[tile.keep].any():
             _check_depth(gaps, tile)
-        first, end, _ = channels.indices(len(planes))
-        part = Part(tile.keep, np.logical_and.reduce(settled[channels]), units[first, end])
-        fill_picture(planes[channels], gaps, sigma, atoms, ignore, part)
+            model = models[channels.indices(len(planes))[:2]]
+            part = Part(tile.keep, np.logical_and.reduce(settled[channels]), corner)
+            fill_picture(planes[channels], gaps, sigma, model, ignore, part)
 
 
 def _check_depth(gaps: Mask, tile: Tile) -> None:
