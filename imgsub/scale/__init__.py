@@ -5,6 +5,8 @@ Importing this package loads neither.
 
 from importlib.util import find_spec
 
+from imgsub.runtime.extras import missing_extra
+
 #: The side of a chunk in pixels, unless another is asked for.
 CHUNK = 2048
 CHUNK_SIDES = tuple(2**power for power in range(7, 15))
@@ -18,6 +20,4 @@ def has_extra() -> bool:
 def require_extra(purpose: str) -> None:
     """Raise ValueError, naming the cure, unless they are."""
     if not has_extra():
-        raise ValueError(
-            f'{purpose} needs Dask and Zarr; run pip install ".[scale]" in a clone of imgsub'
-        )
+        raise ValueError(missing_extra(purpose, "Dask and Zarr", "scale"))

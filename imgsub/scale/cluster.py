@@ -17,7 +17,7 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, Future, KilledWorker, LocalCluster, get_worker, wait
+from distributed import Client, Future, KilledWorker, LocalCluster, get_worker, utils, wait
 from distributed.comm import get_address_host
 
 from imgsub.scale.cores import own_share
@@ -38,8 +38,11 @@ def fitted_to_cores(workers: int, threads: int | None) -> tuple[int, int]:
 
 
 @contextmanager
-def started(workers: int, threads: int | None) -> Iterator["Cluster"]:
-    """A cluster of processes on this machine, all of whose ports are on loopback."""
+def started(workers: int, threads: int | None, method: str = "spawn") -> Iterator["Cluster"]:
+    """A cluster of processes on this machine, all of whose ports are on loopback.
+
+    `method` is how `multiprocessing` starts them.
+    """
     workers, threads = fitted_to_cores(workers, threads)
     with ExitStack() as stack:
         stack.enter_context(_silence())
@@ -47,7 +50,16 @@ def started(workers: int, threads: int | None) -> Iterator["Cluster"]:
         # in afresh. Chunks need the same memory one after the other.
         environment = dict(dask.config.get("distributed.nanny.pre-spawn-environ"))
         environment["MALLOC_TRIM_THRESHOLD_"] = None
-        stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": environment}))
+        settings = {
+            "distributed.nanny.pre-spawn-environ": environment,
+            "distributed.worker.multiprocessing-method": method,
+            # These wake each process 150 times a second, and there is no core to spare.
+            "distributed.worker.profile.enabled": False,
+            "distributed.admin.tick.interval": "500ms",
+        }
+        stack.enter_context(dask.config.set(settings))
+        # Or Dask would import pandas, for a list of modules that the fork server no longer reads.
+        utils._forkserver_preload_set = True
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

@@ -1,6 +1,7 @@
 """A result's store while it is filled, and how it becomes the finished Zarr store or file."""
 
 import io
+import math
 import os
 import shutil
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from imgsub.files import Picture, exif, output_format, tiff_writer, write_pictur
 from imgsub.files.atomic import atomic_write
 from imgsub.files.formats import TIFF
 from imgsub.files.picture import check_size
-from imgsub.files.stores import MARK
+from imgsub.files.stores import MARK, members_of
 from imgsub.patches.tiles import Region
 from imgsub.runtime.threads import blocks
 from imgsub.scale.ome import Multiscale, as_ome_tiff, block_edges, block_means
@@ -34,9 +35,11 @@ def tree_for(source: Source) -> Tree:
     if source.tree:
         return source.tree
     names = tuple(axis.lower() for axis in source.axes)
+    nodata = source.metadata.nodata
+    attributes = {"nodata": nodata} if nodata is not None and math.isfinite(nodata) else {}
     if multiscale := Multiscale.describing(source.outline):
-        return Tree([Level("0", source.shape, 0, names)], {"": multiscale.attributes})
-    return Tree([Level("", source.shape, 0, names)])
+        return Tree([Level("0", source.shape, 0, names, attributes)], {"": multiscale.attributes})
+    return Tree([Level("", source.shape, 0, names, attributes)])
 
 
 def lost_in_zarr(source: Source) -> list[str]:
@@ -53,10 +56,13 @@ def lost_in_zarr(source: Source) -> list[str]:
 def for_file(source: Source) -> Picture:
     """The outline of the source as a file would hold it."""
     outline = source.outline
-    if source.tree and source.tree.groups and set(source.axes) <= set("TCZYXS"):
-        metadata = replace(source.metadata, tiff_options=as_ome_tiff(outline))
-        return replace(outline, metadata=metadata)
-    return outline
+    if source.tree is None:
+        return outline
+    is_ome = source.tree.groups and set(source.axes) <= set("TCZYXS")
+    options = as_ome_tiff(outline) if is_ome else {}
+    if source.metadata.nodata is not None:
+        options["extratags"] = [("GDAL_NODATA", "s", 0, f"{source.metadata.nodata:.17g}", True)]
+    return replace(outline, metadata=replace(source.metadata, tiff_options=options))
 
 
 def stored_chunks(source: Source, tile: Region) -> tuple[int, ...]:
@@ -119,7 +125,8 @@ def finish_zarr(store: Path, tree: Tree, target: Path, key: str, pool: Pool) -> 
         (store / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(document, store / name)
     root = zarr.open(zarr.storage.LocalStore(store), mode="r+")
-    root.attrs[MARK] = {"version": imgsub.__version__, "run": key}
+    members = members_of(store, tree.groups)
+    root.attrs[MARK] = {"version": imgsub.__version__, "run": key, "members": members}
     if os.path.lexists(target):
         target.rename(store.with_name(f"replaced-{os.urandom(4).hex()}"))
     store.rename(target)
@@ -141,12 +148,21 @@ def lost_in_file(source: Source, target: Path) -> tuple[str, list[str]]:
     return format.name, format.metadata_lost(outline)
 
 
-def finish_file(result: Source, outline: Picture, target: Path) -> None:
-    """Write a TIFF file tile by tile, or any other at once."""
+def finish_file(result: Source, outline: Picture, target: Path, scratch: Path) -> None:
+    """Write a TIFF file tile by tile, or any other at once.
+
+    The file grows in the folder `scratch`, so that a rerun can remove what a killed run left of it.
+    """
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir()
+    path = scratch / target.name
     with result.opened() as read:
         if output_format(target) is TIFF:
-            with atomic_write(target, overwrite=True) as file:
+            with atomic_write(path, overwrite=True) as file:
                 tiff_writer.write(file, outline, read)
         else:
             samples = read(tuple(slice(0, length) for length in result.shape))
-            write_picture(target, replace(outline, samples=samples), overwrite=True)
+            write_picture(path, replace(outline, samples=samples))
+    if target.exists():
+        shutil.copymode(target, path)
+    path.replace(target)

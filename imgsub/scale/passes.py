@@ -3,8 +3,9 @@
 Each task reads and writes its own region, so no samples go through the scheduler or the client.
 """
 
+import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,7 @@ from imgsub.files import Picture
 from imgsub.patches.tiles import Region, Tile
 from imgsub.pipelines.boxes import shifted
 from imgsub.pipelines.layout import Layout
+from imgsub.pipelines.samples import Request
 from imgsub.pipelines.values import with_nan
 from imgsub.runtime.checks import ConvergenceWarning
 from imgsub.runtime.threads import blocks
@@ -30,7 +32,8 @@ Place = tuple[int, ...]
 
 # The places whose models the client holds at a time.
 _PLACES = 1024
-
+# A camera's frame is often stored in one piece, which every crop of a sample would decode again.
+_READ_AT_ONCE = 2**23
 
 # The facts say which solves fell short.
 _without_convergence_warnings = partial(
@@ -110,14 +113,18 @@ class Pass:
                 return with_nan(self._planes(pixels, block))
 
             samples = {
-                request: request.sampling.gather(
-                    lambda box, planes=request.planes: crop((planes, *box)),  # type: ignore[misc]
-                    most_candidates(request),
-                )
+                request: self._sample(request, crop)
                 for request in self.work.requests(self.layout.extent)
             }
         with _without_convergence_warnings():
             return self.work.fit(samples, self.layout.extent, self.first)
+
+    def _sample(self, request: Request, crop: Callable[[Region], NDArray[Any]]) -> NDArray[Any]:
+        sampling, most = request.sampling, most_candidates(request)
+        if request.depth * math.prod(sampling.shape) > _READ_AT_ONCE:
+            return sampling.gather(lambda box: crop((request.planes, *box)), most)
+        whole = crop((request.planes, *(slice(0, length) for length in sampling.shape)))
+        return sampling.gather(lambda box: whole[..., *box], most)
 
     def _process(self, chunk: Chunk) -> tuple[Facts, bool]:
         place, tile, model = chunk

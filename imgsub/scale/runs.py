@@ -73,7 +73,8 @@ class Run:
                 self._store, outputs.tree_for(self.original), target, self.key, self.pool
             )
         else:
-            outputs.finish_file(self.source, outputs.for_file(self.original), target)
+            outline = outputs.for_file(self.original)
+            outputs.finish_file(self.source, outline, target, self.folder / "file")
 
     @property
     def _store(self) -> Path:

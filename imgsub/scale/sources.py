@@ -1,8 +1,11 @@
 """Pictures that are read a region at a time: Zarr arrays, OME-Zarr images and TIFF files."""
 
+import os
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -103,6 +106,11 @@ class Source:
     @contextmanager
     def opened(self) -> Iterator[Reader]:
         kind = "TIFF" if self.tree is None else "Zarr"
+        if not os.access(self.path, os.R_OK):
+            raise ValueError(
+                f"{platform.node()} cannot read {self.path}; it must stay in its place, "
+                "where all machines see it"
+            )
         with _tiff_reader(self.path) if self.tree is None else zarr_array(self.path) as stored:
 
             def read(region: Region) -> NDArray[Any]:
@@ -116,7 +124,8 @@ class Source:
 @contextmanager
 def zarr_array(path: Path, mode: Literal["r", "r+"] = "r") -> Iterator[Any]:
     """The array, coded on no more threads than we may use."""
-    with zarr.config.set({"async.concurrency": thread_count()}):
+    # Format 2 leaves a missing chunk undefined if the array has no fill value, so all are written.
+    with zarr.config.set({"async.concurrency": thread_count(), "array.write_empty_chunks": True}):
         yield zarr.open_array(zarr.storage.LocalStore(path), mode=mode)
 
 
@@ -147,7 +156,8 @@ def _open_zarr(path: Path) -> tuple[Picture, Tree]:
         level = _level("", root)
         names = level.dimension_names or level.attributes.get("_ARRAY_DIMENSIONS") or ()
         axes = _letters(names) or likely_axes(root.shape)
-        return Picture(_blank(root), axes), Tree([level], zarr_format=version)
+        metadata = Metadata(nodata=_nodata(level))
+        return Picture(_blank(root), axes, metadata), Tree([level], zarr_format=version)
     groups, documents, image, prefix = {}, {}, root, ""
     if "bioformats2raw.layout" in section_of(root.attrs) and "0" in root and "1" not in root:
         image, prefix, groups = root["0"], "0/", {"": root.attrs.asdict()}  # type: ignore[assignment]
@@ -164,13 +174,22 @@ def _open_zarr(path: Path) -> tuple[Picture, Tree]:
     multiscale = Multiscale.of(image.attrs)
     levels = [_level(prefix + name, image[name]) for name in multiscale.paths]
     groups[prefix.rstrip("/")] = multiscale.attributes
-    outline = Picture(_blank(root[levels[0].path]), multiscale.axes, multiscale.metadata())
+    metadata = replace(multiscale.metadata(), nodata=_nodata(levels[0]))
+    outline = Picture(_blank(root[levels[0].path]), multiscale.axes, metadata)
     return outline, Tree(levels, groups, version, documents)
 
 
 def _level(path: str, array: Any) -> Level:
     names = getattr(array.metadata, "dimension_names", None)
     return Level(path, array.shape, array.fill_value, names, array.attrs.asdict())
+
+
+def _nodata(level: Level) -> float | None:
+    """As an attribute states it. In format 2, xarray makes it the fill value, as others do 0."""
+    stated = [level.attributes.get(name) for name in ("nodata", "_FillValue")]
+    if "_ARRAY_DIMENSIONS" in level.attributes and level.fill_value:
+        stated.append(level.fill_value)
+    return next((float(each) for each in stated if isinstance(each, Real)), None)
 
 
 def _blank(array: Any) -> NDArray[Any]:

@@ -64,6 +64,13 @@ def workspace(target: Path, key: str) -> Iterator[tuple[Path, bool]]:
             shutil.rmtree(root, ignore_errors=True)
 
 
+def discard(target: Path, key: str) -> None:
+    """Remove the workspace of the run `key`, if there is one and it is not in use."""
+    if (folder_for(target) / key).is_dir():
+        with suppress(OSError, ValueError), workspace(target, key):
+            pass
+
+
 def _is_ours(root: Path) -> bool:
     """A worker that outlives an interrupted run can bring back its folder without the mark."""
     return root.is_dir() and ((root / _LOCK).exists() or all(map(is_key, os.listdir(root))))  # noqa: PTH208
