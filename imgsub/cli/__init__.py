@@ -14,9 +14,8 @@ from imgsub.cli.console import complain
 from imgsub.cli.denoise import denoise
 from imgsub.cli.inpaint import inpaint
 from imgsub.cli.learn import learn
+from imgsub.cli.reports import INTERRUPTED
 from imgsub.cli.segment import segment
-
-_INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(denoise)
@@ -54,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         complain(error.format_message())
         return error.exit_code
-    if status == _INTERRUPTED:
+    if status == INTERRUPTED:
         complain("interrupted")
         if arguments is None:
             # A normal exit would wait for threads that are compiling. All output is flushed.

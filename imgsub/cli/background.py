@@ -9,6 +9,7 @@ import typer
 
 from imgsub.cli import console, options
 from imgsub.cli.call import Call
+from imgsub.cli.usage import bad, blaming
 from imgsub.pipelines.options import Penalty, VideoQuality
 
 _RATES = (Fraction(1, 1000), 1000)  # Matroska counts in milliseconds
@@ -25,7 +26,7 @@ def background(
     inputs: Annotated[
         list[Path],
         typer.Argument(
-            metavar="VIDEO|FOLDER|STACK",
+            metavar="IN...",
             readable=False,
             help="A video or animated GIF, a folder of frames, or a TIFF or .npy stack. "
             "Or several, or a folder of videos.",
@@ -33,13 +34,10 @@ def background(
     ],
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="The masks: a folder of PNG files, a lossless video (.mkv, .avi, .mp4, .mov) or "
-            "a .tif stack. Default: beside the input, and of its kind. For several "
-            "clips, a folder.",
+        options.output(
+            "The masks: a folder of PNG files, a lossless video (.mkv, .avi, .mp4, .mov) or "
+            "a .tif stack. For several clips, a folder.",
+            "beside the input, and of its kind",
         ),
     ] = None,
     clean: Annotated[
@@ -74,10 +72,7 @@ def background(
         ),
     ] = 1.0,
     model: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", exists=True, dir_okay=False, help="Start from a saved background model."
-        ),
+        Path | None, options.input_file("Start from a saved model.", "learnt from the clip")
     ] = None,
     save_model: Annotated[
         Path | None,
@@ -90,43 +85,46 @@ def background(
         str | None,
         typer.Option(
             metavar="RATE",
-            help="Frames a second in the videos written, such as 12.5 or 30000/1001. "
-            "Default: the input's timing, or 25.",
+            help="Frames a second in the videos written, such as 12.5 or 30000/1001.",
+            show_default="the input's timing, or 25",
         ),
     ] = None,
     axes: options.Axes = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
     threads: options.Threads = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    as_json: options.Json = False,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> int:
     """Find what moves in front of a fixed camera, and the scene without it."""
     if freeze and model is None:
-        raise typer.BadParameter("it needs --model.", param_hint="'--freeze'")
+        raise bad("--freeze", "it needs --model")
     rate = None if fps is None else _parse_rate(fps)
 
     from imgsub.cli.background_batch import is_batch, run_clips
     from imgsub.cli.background_job import Job
     from imgsub.cli.background_targets import Wishes
+    from imgsub.files.models import load_background
 
     call = Call.of(context)
+    if model:
+        with blaming("--model", model):
+            load_background(model)  # each clip reads a copy of its own
     several = is_batch(inputs)
     job = Job(
+        call,
         inputs[0],
         Wishes(None if several else output, clean, overlay, save_model, force),
         {"penalty": penalty, "quality": quality, "sensitivity": sensitivity, "frozen": freeze},
         model_file=model,
         rate=rate,
-        axes=axes,
-        quiet=quiet,
     )
     if several:
-        return run_clips(call, inputs, output, job)
+        return run_clips(inputs, output, job)
     if call.has_cluster:
-        console.complain("warning: the frames of one clip follow each other, so it runs here")
-    return job.run(as_json=as_json)
+        console.warn("the frames of one clip follow each other, so it runs here")
+    return job.run()
 
 
 def _parse_rate(text: str) -> Fraction:
@@ -136,7 +134,5 @@ def _parse_rate(text: str) -> Fraction:
     except (ValueError, ArithmeticError):
         rate = Fraction(0)
     if not _RATES[0] <= rate <= _RATES[1]:
-        raise typer.BadParameter(
-            f"{text!r} is not a rate from 0.001 to 1000.", param_hint="'--fps'"
-        )
+        raise bad("--fps", f"{text!r} is not a rate from 0.001 to 1000")
     return rate

@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import typer
-
 from imgsub.cli.background_job import Job
 from imgsub.cli.background_targets import Wishes, is_video
 from imgsub.cli.batch import Batch, Outcome
-from imgsub.cli.call import Call
 from imgsub.cli.running import run_batch
+from imgsub.cli.usage import bad
 from imgsub.files.folders import list_pictures, list_videos
 from imgsub.files.formats import SUFFIXES
 
@@ -24,14 +22,12 @@ def is_batch(inputs: Sequence[Path]) -> bool:
     return False
 
 
-def run_clips(call: Call, inputs: Sequence[Path], output: str | None, pattern: Job) -> int:
+def run_clips(inputs: Sequence[Path], output: str | None, pattern: Job) -> int:
     """Do for every clip what `pattern` does for one, and return the exit status."""
     if output is not None and is_video(Path(output)):
-        raise typer.BadParameter(
-            f"several clips need a folder, but {output} names a file.", param_hint="'-o'"
-        )
+        raise bad("-o", f"several clips need a folder, but {output} names a file")
     batch = Batch(
-        call,
+        pattern.call,
         inputs,
         output,
         label="mask",
@@ -63,7 +59,9 @@ def _process(batch: Batch, pattern: Job, source: Path, title: str) -> Outcome:
     for target in targets:
         batch.check(target)
     wishes = Wishes(str(masks), background, overlay, model, force=True)
-    summary, details = replace(pattern, source=source, wishes=wishes, keeps_part=False).finish()
+    summary, details = replace(pattern, source=source, wishes=wishes, keeps_part=False).finish(
+        title
+    )
     for target in targets:
         batch.note_written(target)
     return Outcome(masks, summary, details)

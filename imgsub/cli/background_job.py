@@ -3,14 +3,13 @@
 import itertools
 import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,29 +17,24 @@ from numpy.typing import NDArray
 from imgsub.cli import console
 from imgsub.cli.background_outputs import Outputs, Result
 from imgsub.cli.background_targets import Targets, Wishes
+from imgsub.cli.call import Call
+from imgsub.cli.reports import STOPS, Report, Stopwatch
 from imgsub.cli.targets import cause_of, writing
 from imgsub.files.clip import USUAL_RATE, Clip, Frame
 from imgsub.files.frames import open_clip
 from imgsub.files.models import load_background, save_background
-
-if TYPE_CHECKING:
-    from imgsub.pipelines.background import BackgroundModel
-
-_INTERRUPTED = 130
-_STOPS = (OSError, ValueError, MemoryError, KeyboardInterrupt)
 
 
 @dataclass
 class Job:
     """`settings` are options of the pipeline. `rate` replaces the input's timing."""
 
+    call: Call
     source: Path
     wishes: Wishes
     settings: Mapping[str, Any]
     model_file: Path | None
     rate: Fraction | None
-    axes: str | None
-    quiet: bool
     #: Whether the frames before a failure or Ctrl-C are written.
     keeps_part: bool = True
     _done: int = field(default=0, init=False)
@@ -48,44 +42,45 @@ class Job:
     _last_done: str = field(default="", init=False)
     _written: dict[str, str] = field(default_factory=dict, init=False)
 
-    def run(self, *, as_json: bool) -> int:
-        """Do the work, report it, and return the exit status."""
-        start, stop = time.perf_counter(), None
-        try:
-            with open_clip(self.source, axes=self.axes) as clip:
-                self._process(clip)
-        except _STOPS as error:
-            stop = error
-        self._report(stop, time.perf_counter() - start, as_json=as_json)
-        return _INTERRUPTED if isinstance(stop, KeyboardInterrupt) else int(stop is not None)
-
-    def finish(self) -> tuple[str, dict[str, Any]]:
-        """Do the work or raise, and return a phrase and the fields for --json."""
-        with open_clip(self.source, axes=self.axes) as clip:
-            self._process(clip)
-        return self._summary(), self._written | self._figures()
-
-    def _figures(self) -> dict[str, Any]:
-        return {"frames": self._done, "object_share": self._share_sum / max(self._done, 1)}
-
-    def _summary(self) -> str:
-        frames, share = (
-            f"{self._done} frame{'s' * (self._done > 1)}",
-            self._figures()["object_share"],
+    def run(self) -> int:
+        """Do the work on the only clip, report it, and return the exit status."""
+        stopwatch, stop = Stopwatch(), None
+        with console.noting_warnings() as noted:
+            try:
+                self.finish(self.source.name)
+            except STOPS as error:
+                stop = error
+        record, kept = {"input": str(self.source)}, ", ".join(self._written.values())
+        summary, details = self._account()
+        report = stopwatch.report(
+            f"{self.source} -> {kept}", summary, record | details | {"warnings": noted}
         )
-        return f"{frames}, objects on {share:.1%} of the pixels"
+        if stop:
+            self._complain(stop, kept)
+            report = Report((report.record if kept else record) | {"error": cause_of(stop)})
+        return report.conclude(self.call, stop)
 
-    def _process(self, clip: Clip) -> None:
+    def finish(self, title: str) -> tuple[str, dict[str, Any]]:
+        """Do the work or raise, and return a phrase and the fields for --json."""
+        with open_clip(self.source, axes=self.call.axes) as clip:
+            self._process(clip, title)
+        return self._account()
+
+    def _account(self) -> tuple[str, dict[str, Any]]:
+        share = self._share_sum / max(self._done, 1)
+        summary = f"{console.counted(self._done, 'frame')}, objects on {share:.1%} of the pixels"
+        return summary, {**self._written, "frames": self._done, "object_share": share}
+
+    def _process(self, clip: Clip, title: str) -> None:
         first = next(clip.frames)
         targets = Targets(self.wishes, self.source, clip, first, self.model_file)
         if clip.left_out:
             more = f" and {len(clip.left_out) - 1} more" if clip.left_out[1:] else ""
-            console.complain(f"warning: left out {clip.left_out[0]}{more}: not a supported format")
-        model = self._model()  # imports Numba, the slowest step for a short clip
+            console.warn(f"left out {clip.left_out[0]}{more}: not a supported format")
 
-        from imgsub.pipelines.background import subtract_background
-        from imgsub.runtime.jit import on_first_compile
+        from imgsub.pipelines.background import BackgroundModel, subtract_background
 
+        model = load_background(self.model_file) if self.model_file else BackgroundModel()
         rate = self.rate or clip.rate or USUAL_RATE
         waiting: deque[tuple[Fraction, float]] = deque()  # the pipeline reads ahead
 
@@ -96,10 +91,7 @@ class Job:
                 yield frame.pixels
 
         outputs = Outputs(targets, clip, first, rate)
-        with (
-            nullcontext() if self.quiet else on_first_compile(console.announce_compilation),
-            console.progress_bar(self.source.name, quiet=self.quiet) as progress,
-        ):
+        with console.showing_work(title, quiet=self.call.quiet) as progress:
             results: Iterator[Result] = subtract_background(
                 pixels(itertools.chain([first], clip.frames)),
                 model=model,
@@ -116,12 +108,11 @@ class Job:
                         seconds, fraction = waiting.popleft()
                         write(result, seconds)
                         self._count(result, clip, seconds)
-                        if progress:
-                            progress(fraction)
+                        progress(fraction)
                         try:
                             raise_if_interrupted()
                             result = next(results, None)
-                        except _STOPS as error:
+                        except STOPS as error:
                             if not self.keeps_part:
                                 raise
                             result, stop = None, error
@@ -131,16 +122,6 @@ class Job:
                     outputs.written.add(targets.model)
             if stop:
                 raise stop
-
-    def _model(self) -> "BackgroundModel":
-        if self.model_file is None:
-            from imgsub.pipelines.background import BackgroundModel
-
-            return BackgroundModel()
-        try:
-            return load_background(self.model_file)
-        except (OSError, ValueError) as error:
-            raise ValueError(f"cannot use {self.model_file}: {cause_of(error)}") from error
 
     def _count(self, result: Result, clip: Clip, seconds: Fraction) -> None:
         when = f" ({float(seconds):.2f} s)" if clip.kind == "video" else ""
@@ -157,23 +138,13 @@ class Job:
         }
         self._written = {key: str(path) for key, path in paths.items() if path in outputs.written}
 
-    def _report(self, stop: BaseException | None, seconds: float, *, as_json: bool) -> None:
-        record: dict[str, Any] = {"input": str(self.source), **self._written}
-        kept = ", ".join(self._written.values())
-        if kept:
-            record |= {"seconds": round(seconds, 3)} | self._figures()
-        if stop is not None:
-            interrupted = isinstance(stop, KeyboardInterrupt)
-            record["error"] = "interrupted" if interrupted else cause_of(stop)
-            parts = [] if interrupted else [record["error"]]  # `main` has the word for Ctrl-C
-            if kept and self._done:
-                parts.append(f"stopped after {self._last_done}; the work so far is in {kept}")
-            if parts:
-                console.complain(f"{self.source}: {'; '.join(parts)}")
-        if as_json:
-            console.say_json([record])
-        elif stop is None and not self.quiet:
-            console.say(f"{self.source} -> {kept}: {self._summary()} ({seconds:.1f} s)")
+    def _complain(self, stop: BaseException, kept: str) -> None:
+        # `main` has the word for Ctrl-C.
+        parts = [] if isinstance(stop, KeyboardInterrupt) else [cause_of(stop)]
+        if kept and self._done:
+            parts.append(f"stopped after {self._last_done}; the work so far is in {kept}")
+        if parts:
+            console.complain(f"{self.source}: {'; '.join(parts)}")
 
 
 @contextmanager

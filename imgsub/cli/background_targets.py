@@ -7,11 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import typer
-
-from imgsub.cli import console
 from imgsub.cli.naming import distinct_stems, stem_of
-from imgsub.cli.targets import Identity, check_replaceable, check_writable, identity_of, writing
+from imgsub.cli.targets import (
+    Identity,
+    check_replaceable,
+    check_writable,
+    identity_of,
+    names_folder,
+    warn_of_losses,
+    writing,
+)
+from imgsub.cli.usage import bad
 from imgsub.files import output_format
 from imgsub.files.clip import Clip, Frame, Kind, picture_of
 from imgsub.files.folders import FOREIGN_SUFFIXES
@@ -40,26 +46,26 @@ class Wishes:
         if self.masks is not None:
             _mask_kind(self.masks)
         if self.overlay and not is_video(self.overlay):
-            raise typer.BadParameter(f"name a video ({_VIDEOS}).", param_hint="'--overlay'")
+            raise bad("--overlay", f"name a video ({_VIDEOS})")
         if self.background and not is_video(self.background):
             try:
                 output_format(self.background)
             except ValueError as error:
                 problem = f"{error}, {_VIDEOS}"
-                raise typer.BadParameter(problem, param_hint="'--background'") from error
+                raise bad("--background", problem) from error
 
 
 def _mask_kind(output: str) -> Kind:
     path = Path(output)
-    if output.endswith(("/", os.sep)) or os.path.isdir(output):  # noqa: PTH112 (never raises)
+    if names_folder(output):
         return "folder"
     if path.suffix.lower() in TIFF.suffixes:
         return "stack"
     if is_video(path):
         return "video"
     if not output or path.suffix.lower() in _FILE_SUFFIXES:
-        problem = f"masks go to a folder, a .tif stack or a video ({_VIDEOS})."
-        raise typer.BadParameter(problem, param_hint="'-o'")
+        problem = f"masks go to a folder, a .tif stack or a video ({_VIDEOS})"
+        raise bad("-o", problem)
     return "folder"
 
 
@@ -158,8 +164,7 @@ def _check_background(path: Path, first: Frame) -> None:
     if not is_video(path):
         format, picture = output_format(path), picture_of(first.pixels, first)
         format.fit(picture)
-        if lost := format.metadata_lost(picture):
-            console.complain(f"warning: {path}: {format.name} cannot keep the {', '.join(lost)}")
+        warn_of_losses(path, format, picture)
     elif path.suffix.lower() in LOSSLESS_VIDEO:
         from imgsub.files.video_writer import holds_losslessly
 

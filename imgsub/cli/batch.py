@@ -8,14 +8,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import typer
-
 import imgsub
-from imgsub.cli import console
 from imgsub.cli.call import Call
 from imgsub.cli.journal import Entry, Journal
 from imgsub.cli.naming import distinct_stems, stem_of
-from imgsub.cli.targets import Identity, cause_of, check_store, check_writable, identity_of, writing
+from imgsub.cli.targets import (
+    Identity,
+    check_store,
+    check_writable,
+    identity_of,
+    names_folder,
+    warn_of_losses,
+    writing,
+)
+from imgsub.cli.usage import blaming
 from imgsub.files import Picture, lossless_format, output_format, read_picture, write_picture
 from imgsub.files.folders import list_pictures, list_stores
 from imgsub.files.formats import SUFFIXES
@@ -33,6 +39,11 @@ class Outcome:
 
 def _pictures_in(folder: Path) -> list[Path] | None:
     return None if is_zarr(folder) else list_pictures(folder) + list_stores(folder)
+
+
+def _state_of(path: Path) -> tuple[Path, str]:
+    """With the path, since files from one archive or instrument often agree in size and time."""
+    return Path(os.path.realpath(path)), fingerprint(path)
 
 
 class Batch:
@@ -67,11 +78,10 @@ class Batch:
             self._set_output(output, several=self.sources != [inputs[0]])
         self._stems = distinct_stems(self.sources, self._folder)
         self._inputs = {*self.sources, *self._hints}
-        self._key = key_of(imgsub.__version__, call.settings, *map(fingerprint, self._hints))
+        self._key = key_of(imgsub.__version__, call.settings, *map(_state_of, self._hints))
         is_journalled = call.has_cluster or self.sources[1:]
-        self.journal = Journal(
-            label, {each: self._home(each) for each in self.sources if is_journalled}
-        )
+        homes = {each: self._home(each) for each in self.sources if is_journalled}
+        self.journal = Journal(label, homes, self.named_output)
         self._entry = Entry(None, self._key)
         if call.has_cluster:
             self._refuse_namesakes()
@@ -96,7 +106,7 @@ class Batch:
         if source in self._failures:
             raise self._failures[source]
         files = [source, *sorted(member for member in members if member.exists())]
-        key = key_of(self._key, *map(fingerprint, files))
+        key = key_of(self._key, *map(_state_of, files))
         self._entry = self.journal.entry(source, key)
         try:
             yield self._entry
@@ -118,8 +128,7 @@ class Batch:
         format = output_format(target)
         format.fit(picture)
         self.check(target)
-        if lost := format.metadata_lost(picture):
-            console.complain(f"warning: {target}: {format.name} cannot keep the {', '.join(lost)}")
+        warn_of_losses(target, format, picture)
         return target
 
     def chunked_target(self, source: Path) -> Path:
@@ -194,12 +203,12 @@ class Batch:
 
     def _set_output(self, output: str, *, several: bool) -> None:
         path = Path(output)
-        try:
+        with blaming("-o"):
             # A shell completes the name of a store that exists with a slash.
             is_store = names_zarr(path) and "chunk" in self.call.settings
             if is_zarr(path) and not is_store:
                 raise ValueError(f"{path} is a Zarr store; name a folder or a file")
-            if not is_store and (output.endswith(("/", os.sep)) or path.is_dir()):
+            if not is_store and names_folder(output):
                 self._folder = path
             elif several and (is_store or path.suffix.lower() in SUFFIXES or path.exists()):
                 raise ValueError(f"several inputs need a folder, but {path} names a file")
@@ -209,5 +218,3 @@ class Batch:
                 if not is_store:
                     output_format(path)
                 self.named_output = path
-        except (OSError, ValueError) as error:
-            raise typer.BadParameter(cause_of(error), param_hint="'-o'") from error

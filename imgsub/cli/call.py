@@ -1,16 +1,18 @@
 """The options that say how a command runs, as opposed to what it makes."""
 
+import gc
 import logging
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 import typer
 
 from imgsub.cli import console
-from imgsub.cli.targets import cause_of
+from imgsub.cli.usage import bad, blaming
 from imgsub.scale import require_extra
 
 if TYPE_CHECKING:
@@ -42,14 +44,19 @@ class Call:
         own = {name: given.pop(name) for name in names}
         call = cls(**own, settings=given | {"command": context.info_name})
         if call.workers and call.scheduler is not None:
-            raise typer.BadParameter("give it or --scheduler, not both.", param_hint="'--workers'")
+            raise bad("--workers", "give it or --scheduler, not both")
         if call.scheduler == "":
-            raise typer.BadParameter("the address is empty.", param_hint="'--scheduler'")
+            raise bad("--scheduler", "the address is empty")
         if call.has_cluster:
-            with call._blaming_option():
+            with blaming(call._cluster_option):
                 require_extra("a cluster")
         set_threads(call.threads)
         return call
+
+    @property
+    def axes(self) -> str | None:
+        axes: str | None = self.settings["axes"]
+        return axes
 
     @property
     def has_cluster(self) -> bool:
@@ -63,29 +70,37 @@ class Call:
 
             yield ThisProcess()
             return
-        from imgsub.scale import cluster
-
         if self.workers:
-            workers, threads = cluster.fitted_to_cores(self.workers, self.threads)
-            if (workers, threads) != (self.workers, self.threads or threads):
-                console.complain(
-                    f"warning: the cores allow only --workers {workers} --threads {threads}"
-                )
-            opening = cluster.started(workers, threads)
+            opening = self._local_cluster(self.workers)
         else:
+            from imgsub.scale import cluster
+
             opening = cluster.joined(str(self.scheduler), self.threads)
         with ExitStack() as stack:
-            with self._blaming_option():
+            with blaming(self._cluster_option):
                 pool = stack.enter_context(opening)
             yield pool
 
-    @contextmanager
-    def _blaming_option(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, ValueError) as error:
-            option = "'--workers'" if self.workers else "'--scheduler'"
-            raise typer.BadParameter(f"{cause_of(error)}.", param_hint=option) from error
+    def _local_cluster(self, wanted: int) -> AbstractContextManager["Pool"]:
+        from imgsub.runtime.threads import set_threads
+        from imgsub.scale.forking import start_method
+
+        has_chunks = "chunk" in self.settings
+        modules = ["imgsub.scale.cluster", *["imgsub.scale.runs"] * has_chunks]
+        method = start_method(modules)
+        cluster, *_ = map(import_module, modules)  # meanwhile, rather than while the workers wait
+        gc.freeze()  # searching those modules for garbage would delay the exit
+        workers, threads = cluster.fitted_to_cores(wanted, self.threads)
+        if (workers, threads) != (wanted, self.threads or threads):
+            console.warn(f"the cores allow only --workers {workers} --threads {threads}")
+        if has_chunks:  # the workers rest while this process reads or writes a whole file
+            set_threads(workers * threads)
+        opening: AbstractContextManager[Pool] = cluster.started(workers, threads, method)
+        return opening
+
+    @property
+    def _cluster_option(self) -> str:
+        return "--workers" if self.workers else "--scheduler"
 
 
 def quieten_codecs() -> None:

@@ -3,11 +3,16 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import TextIO
+
+from imgsub.runtime.progress import Progress, ignore
+
+_warnings: ContextVar[list[str]] = ContextVar("warnings")
 
 
 def say(message: str) -> None:
@@ -25,6 +30,27 @@ def complain(message: str) -> None:
     _print_line(f"imgsub: {message}", sys.stderr)
 
 
+def warn(message: str, subject: Path | None = None) -> None:
+    """Print a warning on stderr, and note it for the report."""
+    complain("warning: " + f"{subject}: " * bool(subject) + message)
+    _warnings.get([]).append(message)
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Yield the list that gathers this thread's warnings."""
+    noted: list[str] = []
+    token = _warnings.set(noted)
+    try:
+        yield noted
+    finally:
+        _warnings.reset(token)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def repeat(lines: list[str]) -> None:
     """Print on stderr what another process printed on its own."""
     for line in lines:
@@ -37,7 +63,22 @@ def announce_compilation() -> None:
 
 
 @contextmanager
-def progress_bar(label: str, *, quiet: bool) -> Iterator[Callable[[float], None] | None]:
+def showing_work(label: str, *, quiet: bool) -> Iterator[Progress]:
+    """Announce any compilation, and yield a function that takes the fraction done.
+
+    This imports Numba, the slowest step for a small file, so it should follow every check.
+    """
+    from imgsub.runtime.jit import on_first_compile
+
+    with (
+        nullcontext() if quiet else on_first_compile(announce_compilation),
+        progress_bar(label, quiet=quiet) as progress,
+    ):
+        yield progress or ignore
+
+
+@contextmanager
+def progress_bar(label: str, *, quiet: bool) -> Iterator[Progress | None]:
     """Yield a function that takes the fraction done, or None if nobody is watching."""
     if quiet or not sys.stderr.isatty():
         yield None

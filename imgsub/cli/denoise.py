@@ -1,14 +1,12 @@
 """`imgsub denoise`."""
 
-import math
-from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 
-from imgsub.cli import options
+from imgsub.cli import options, voxels
 from imgsub.cli.call import Call
-from imgsub.cli.dictionary_option import DictionaryFile, dictionary_argument
+from imgsub.cli.usage import bad
 from imgsub.pipelines.options import Method, Quality, Variation
 
 
@@ -20,67 +18,56 @@ def denoise(
         Method | None,
         typer.Option(
             help="nonlocal estimates similar patches together, and is best for photographs. "
-            "tv (total variation) keeps edges, flattens the rest, and solves a stack as a volume. "
-            "Default: nonlocal, or dictionary with --dictionary."
+            "tv (total variation) keeps edges, flattens the rest, and solves a stack as a volume.",
+            show_default="nonlocal, or dictionary with --dictionary",
         ),
     ] = None,
     sigma: Annotated[
         float | None,
-        typer.Option(
-            metavar="S",
-            callback=options.non_negative,
-            help="Deviation of white noise in the file's own units (25 for a very noisy 8-bit "
-            "file). Default: measure the noise.",
+        options.amount(
+            "S",
+            "Deviation of white noise, in the file's own units: 25 for a very noisy 8-bit file.",
+            "measured",
         ),
     ] = None,
     quality: Annotated[Quality, typer.Option(help="Trade quality for time.")] = "balanced",
     strength: Annotated[
         float,
-        typer.Option(
-            metavar="K",
-            callback=options.non_negative,
-            help="Scale the noise level: above 1 smooths more, below 1 keeps more grain.",
+        options.amount(
+            "K", "Scale the noise level: above 1 smooths more, below 1 keeps more grain."
         ),
     ] = 1.0,
-    dictionary: DictionaryFile = None,
+    dictionary: options.Dictionary = None,
     weight: Annotated[
         float | None,
-        typer.Option(
-            metavar="W",
-            callback=options.non_negative,
-            help="For tv: the penalty's weight, in the file's own units. Default: from the noise.",
+        options.amount(
+            "W", "For tv: the penalty's weight, in the file's own units.", "from the noise"
         ),
     ] = None,
     variation: Annotated[
         Variation | None,
-        typer.Option(help="For tv: the penalty; tgv keeps ramps smooth. Default: isotropic."),
+        typer.Option(help="For tv: the penalty; tgv keeps ramps smooth.", show_default="isotropic"),
     ] = None,
-    spacing: Annotated[
-        str | None,
-        typer.Option(
-            metavar="Z,Y,X",
-            help="For tv: the voxel size, or Y,X for a picture. Default: the file's calibration.",
-        ),
-    ] = None,
+    spacing: Annotated[str | None, voxels.option("For tv: the")] = None,
+    compare: options.Compare = False,
     axes: options.Axes = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
     threads: options.Threads = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     chunk: options.Chunk = None,
-    as_json: options.Json = False,
-    compare: options.Compare = False,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> int:
     """Remove noise from photographs, scans and image stacks."""
     if dictionary and method not in (None, "dictionary"):
-        raise typer.BadParameter(f"it is not for --method {method}.", param_hint="'--dictionary'")
+        raise bad("--dictionary", f"it is not for --method {method}")
     for name, value in {"weight": weight, "variation": variation, "spacing": spacing}.items():
         if value is not None and method != "tv":
-            raise typer.BadParameter("it needs --method tv.", param_hint=f"'--{name}'")
+            raise bad(f"--{name}", "it needs --method tv")
     if weight is not None and sigma is not None:
-        raise typer.BadParameter("give it or --sigma, not both.", param_hint="'--weight'")
-    sizes = None if spacing is None else _parse_spacing(spacing)
+        raise bad("--weight", "give it or --sigma, not both")
+    sizes = voxels.parse(spacing)
 
     from imgsub.cli.batch import Batch
     from imgsub.cli.denoise_job import Job
@@ -88,20 +75,10 @@ def denoise(
 
     call = Call.of(context)
     settings: dict[str, Any] = {"method": method or "nonlocal", "sigma": sigma, "quality": quality}
-    settings |= {"strength": strength, **dictionary_argument(dictionary)}
+    settings |= {"strength": strength, **options.dictionary_argument(dictionary)}
     if method == "tv":
         settings |= {"weight": weight, "variation": variation or "isotropic"}
     earlier = "denoised", "denoised_compare"
     batch = Batch(call, inputs, output, label="denoised", earlier=earlier, hints=[dictionary])
-    job = Job(batch, settings, sizes, compare, axes)
+    job = Job(batch, settings, sizes, compare)
     return run_batch(batch, job.process, job.process_in_chunks)
-
-
-def _parse_spacing(text: str) -> tuple[float, ...]:
-    with suppress(ValueError):
-        sizes = tuple(map(float, text.split(",")))
-        if len(sizes) in (2, 3) and all(0 < size < math.inf for size in sizes):
-            return sizes
-    raise typer.BadParameter(
-        f"{text!r} is not Z,Y,X or Y,X in positive numbers.", param_hint="'--spacing'"
-    )

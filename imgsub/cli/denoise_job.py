@@ -1,13 +1,12 @@
 """What `imgsub denoise` does with one input."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from imgsub.cli import console, denoise_report
+from imgsub.cli import console, denoise_report, voxels
 from imgsub.cli.batch import Batch, Outcome
 from imgsub.cli.chunked import chunked_session
 from imgsub.cli.compare import side_by_side
@@ -22,25 +21,22 @@ class Job:
 
     batch: Batch
     settings: Mapping[str, Any]
-    spacing: Sequence[float] | None
+    spacing: voxels.Sizes | None
     compare: bool
-    axes: str | None
 
     def process(self, source: Path, title: str) -> Outcome:
-        picture, quiet = self.batch.read(source, axes=self.axes), self.batch.call.quiet
+        call = self.batch.call
+        picture = self.batch.read(source, axes=call.axes)
         settings = self._settings_for(picture)
         if "spacing" in settings:
             settings["depth_axis"] = picture.depth_axis
         target = self.batch.target_for(source, picture)
         comparison = self.batch.companion_of(target, "compare") if self.compare else None
 
-        # Numba's import is the slowest step for a small file, so it follows every check.
         from imgsub.pipelines.denoise import denoise_with_report
-        from imgsub.runtime.jit import on_first_compile
 
         with (
-            nullcontext() if quiet else on_first_compile(console.announce_compilation),
-            console.progress_bar(title, quiet=quiet) as progress,
+            console.showing_work(title, quiet=call.quiet) as progress,
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             result = denoise_with_report(
@@ -70,11 +66,7 @@ class Job:
     def _settings_for(self, picture: Picture) -> dict[str, Any]:
         if self.settings["method"] != "tv":
             return dict(self.settings)
-        kind, wanted = ("no", "Y,X") if picture.depth_axis is None else ("a", "Z,Y,X")
-        if self.spacing and len(self.spacing) != len(wanted.split(",")):
-            raise ValueError(
-                f"axes {picture.axes} have {kind} depth axis, so --spacing takes {wanted}"
-            )
+        voxels.check(self.spacing, picture.axes, has_depth=picture.depth_axis is not None)
         return {**self.settings, "spacing": self.spacing or picture.spacing}
 
 
@@ -82,7 +74,7 @@ def _report(
     source: Path, report: denoise_report.Report, settings: Mapping[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     for warning in filter(None, [denoise_report.shortfall(report), denoise_report.seams(report)]):
-        console.complain(f"warning: {source}: {warning}")
+        console.warn(warning, source)
     details = denoise_report.details(report)
     if "spacing" in settings:
         details["spacing"] = settings["spacing"]

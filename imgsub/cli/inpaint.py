@@ -7,7 +7,7 @@ import typer
 
 from imgsub.cli import options
 from imgsub.cli.call import Call
-from imgsub.cli.dictionary_option import DictionaryFile, dictionary_argument
+from imgsub.cli.usage import bad
 
 
 def inpaint(
@@ -16,11 +16,10 @@ def inpaint(
     output: options.Output = None,
     mask: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE",
-            exists=True,
-            help="What to fill: the bright part of this picture, or its strokes on transparency. "
-            "Default: the input's own transparent or no-data pixels.",
+        options.input_file(
+            "What to fill: the bright part of this picture, or its strokes on transparency.",
+            "the input's transparent or no-data pixels",
+            may_be_store=True,
         ),
     ] = None,
     mask_color: Annotated[
@@ -35,11 +34,10 @@ def inpaint(
     ] = None,
     tolerance: Annotated[
         float | None,
-        typer.Option(
-            metavar="T",
-            callback=options.non_negative,
-            help="How far each channel may be from --mask-color, in the file's own units. "
-            "Default: 0, or for JPEG what compression does to paint.",
+        options.amount(
+            "T",
+            "How far each channel may be from --mask-color, in the file's own units.",
+            "0, or for JPEG what compression does to paint",
         ),
     ] = None,
     grow: Annotated[
@@ -50,27 +48,26 @@ def inpaint(
     ] = 0,
     sigma: Annotated[
         float | None,
-        typer.Option(
-            metavar="S",
-            callback=options.non_negative,
-            help="Also remove white noise of this deviation, in the file's own units. "
-            "Default: known pixels stay as they are.",
+        options.amount(
+            "S",
+            "Also remove white noise of this deviation, in the file's own units.",
+            "known pixels stay as they are",
         ),
     ] = None,
-    dictionary: DictionaryFile = None,
+    dictionary: options.Dictionary = None,
+    compare: options.Compare = False,
     axes: options.Axes = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
     threads: options.Threads = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     chunk: options.Chunk = None,
-    as_json: options.Json = False,
-    compare: options.Compare = False,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> int:
     """Fill in overlaid text, scratches, dead pixels and holes."""
     if tolerance is not None and mask_color is None:
-        raise typer.BadParameter("it needs --mask-color.", param_hint="'--tolerance'")
+        raise bad("--tolerance", "it needs --mask-color")
 
     from imgsub.cli.batch import Batch
     from imgsub.cli.inpaint_job import Job
@@ -79,8 +76,8 @@ def inpaint(
 
     call = Call.of(context)
     sources = Sources.from_options(mask, mask_color, tolerance, grow)
-    settings = {"sigma": sigma, **dictionary_argument(dictionary)}
+    settings = {"sigma": sigma, **options.dictionary_argument(dictionary)}
     earlier, hints = ("inpainted", "inpainted_compare"), [mask, dictionary]
     batch = Batch(call, inputs, output, label="inpainted", earlier=earlier, hints=hints)
-    job = Job(batch, sources, settings, compare=compare, axes=axes, quiet=quiet)
+    job = Job(batch, sources, settings, compare)
     return run_batch(batch, job.process, job.process_in_chunks)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from imgsub.cli.inpaint_sources import NOTHING_MISSING, Sources, with_fill
 from imgsub.files import Picture
 from imgsub.files.formats import format_of_content
 from imgsub.files.missing import Mask
-from imgsub.runtime.progress import ignore, stages
+from imgsub.runtime.progress import stages
 from imgsub.scale.pools import Pool
 
 
@@ -29,11 +28,9 @@ class Job:
     sources: Sources
     settings: Mapping[str, Any]
     compare: bool
-    axes: str | None
-    quiet: bool
 
     def process(self, source: Path, title: str) -> Outcome:
-        picture = self.batch.read(source, axes=self.axes)
+        picture = self.batch.read(source, axes=self.batch.call.axes)
         missing = self.sources.missing_in(picture, lossy=format_of_content(source).lossy)
         wanted, unseen = missing.wanted(picture), missing.unseen(picture)
         has_work = bool(wanted.any() or self.settings["sigma"])
@@ -49,7 +46,7 @@ class Job:
         target = self.batch.target_for(source, base)
         comparison = self.batch.companion_of(target, "compare") if self.compare else None
         for warning in missing.warnings:
-            console.complain(f"warning: {source}: {warning}")
+            console.warn(warning, source)
 
         result = base
         if has_work:
@@ -57,7 +54,7 @@ class Job:
             changed = wanted | seen if self.settings["sigma"] else wanted
             result = with_fill(base, self._fill(picture, unseen, title), changed)
         self.batch.write(target, result)
-        details = _details(missing.count(picture), picture, missing.warnings)
+        details = _details(missing.count(picture), picture)
         if comparison:
             self.batch.write(comparison, side_by_side(base, result))
             details["compare"] = str(comparison)
@@ -77,7 +74,7 @@ class Job:
             elif not (is_marked or _can_have_gaps(picture)):
                 raise ValueError(NOTHING_MISSING)
             for warning in warnings:
-                console.complain(f"warning: {source}: {warning}")
+                console.warn(warning, source)
             lossy = source.is_file() and format_of_content(source).lossy
             filling = Filling(replace(sources, file=None), mask, lossy)
             first, second = stages(session.progress, [1, bool(sigma)])
@@ -86,30 +83,25 @@ class Job:
             count = sum(int(done.facts["missing"]) for done in chunks)
             if sigma:
                 run.denoise(Settings.checked(sigma=sigma), second)
-        details = _details(count, picture, warnings)
+        details = _details(count, picture)
         return session.outcome(self._summary(details), details)
 
     def _fill(self, picture: Picture, mask: Mask, title: str) -> NDArray[Any]:
-        # Numba's import is the slowest step for a small file, so it follows every check.
         from imgsub.pipelines.inpaint import inpaint
-        from imgsub.runtime.jit import on_first_compile
 
-        with (
-            nullcontext() if self.quiet else on_first_compile(console.announce_compilation),
-            console.progress_bar(title, quiet=self.quiet) as progress,
-        ):
+        with console.showing_work(title, quiet=self.batch.call.quiet) as progress:
             filled: NDArray[Any] = inpaint(
                 picture.pixels_with_nan(),
                 mask,
                 channel_axis=picture.channel_axis,
-                progress=progress or ignore,
+                progress=progress,
                 **self.settings,
             )
         return filled
 
     def _summary(self, details: Mapping[str, Any]) -> str:
         count, sigma = details["missing"], self.settings["sigma"]
-        line = f"filled {count:,} pixel{'s' * (count > 1)} ({100 * details['missing_share']:.3g}%)"
+        line = f"filled {console.counted(count, 'pixel')} ({100 * details['missing_share']:.3g}%)"
         if not count:
             line = "the mask is empty" + ("" if sigma else ", so the pixels are unchanged")
             line += "; try a larger --tolerance" * bool(self.sources.paint)
@@ -121,6 +113,6 @@ def _can_have_gaps(picture: Picture) -> bool:
     return has_marker or picture.alpha is not None
 
 
-def _details(count: int, picture: Picture, warnings: list[str]) -> dict[str, Any]:
+def _details(count: int, picture: Picture) -> dict[str, Any]:
     share = count / math.prod(picture.planes.shape[:-1])
-    return {"missing": count, "missing_share": share, "warnings": warnings}
+    return {"missing": count, "missing_share": share}

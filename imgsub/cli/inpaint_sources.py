@@ -1,17 +1,14 @@
 """The options of `imgsub inpaint` that say what is missing, and their sum for one picture."""
 
-import math
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import typer
 from numpy.typing import NDArray
 
 from imgsub.cli.chunked import is_large_tiff
-from imgsub.cli.targets import cause_of
+from imgsub.cli.usage import bad, blaming, colour_in, numbers_in
 from imgsub.files import Picture
 from imgsub.files.colour import full_scale
 from imgsub.files.mask_file import MaskFile, inversion_warnings
@@ -47,8 +44,7 @@ class Missing:
 
     def count(self, picture: Picture) -> int:
         """The pixels with a sample to fill."""
-        gaps = self.gaps.any(axis=-1) if picture.channel_axis else self.gaps
-        return int(np.count_nonzero(self.mask | gaps))
+        return int(np.count_nonzero(self.mask | _per_pixel(self.gaps, picture)))
 
     def unseen(self, picture: Picture) -> Mask:
         """The mask, and what lies under transparent pixels, which must not spread."""
@@ -68,6 +64,11 @@ class Missing:
         copy.planes[self.mask] = 0
         copy.planes[..., -1][self.mask] = self.opacity
         return copy
+
+
+def _per_pixel(gaps: Mask, picture: Picture) -> Mask:
+    # `any` is slow along a short axis.
+    return gaps[..., 0] | gaps[..., 1] | gaps[..., 2] if picture.channel_axis else gaps
 
 
 def with_fill(picture: Picture, filled: NDArray[Any], changed: Mask) -> Picture:
@@ -92,22 +93,11 @@ class Paint:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        from PIL import ImageColor
-
-        # The shell takes an unquoted # for a comment, so it may be left out.
-        text = re.sub(r"^(?=[0-9a-fA-F]{6}$)", "#", text)
-        try:
-            if text[:1].isalpha() or text.startswith("#"):
-                return cls(ImageColor.getrgb(text)[:3], True)
-            values = tuple(map(float, text.split(",")))
-            if len(values) in (1, 3) and all(map(math.isfinite, values)):
-                return cls(values, False)
-        except ValueError:
-            pass
-        raise typer.BadParameter(
-            f"{text!r} is not a colour name, rrggbb, R,G,B or a number.",
-            param_hint="'--mask-color'",
-        )
+        if colour := colour_in(text):
+            return cls(colour, True)
+        if len(values := numbers_in(text)) in (1, 3):
+            return cls(values, False)
+        raise bad("--mask-color", f"{text!r} is not a colour name, rrggbb, R,G,B or a number")
 
     def values_in(self, picture: Picture) -> list[float]:
         white = full_scale(picture.samples.dtype)
@@ -131,10 +121,8 @@ class Sources:
         paint = None if colour is None else Paint.parse(colour)
         if mask and (is_zarr(mask) or is_large_tiff(mask)):
             return cls(mask, paint, tolerance, grow)
-        try:
+        with blaming("--mask", mask):
             return cls(None if mask is None else MaskFile.read(mask), paint, tolerance, grow)
-        except (OSError, ValueError, MemoryError) as error:
-            raise typer.BadParameter(f"{mask}: {cause_of(error)}", param_hint="'--mask'") from error
 
     def missing_in(self, picture: Picture, *, lossy: bool) -> Missing:
         """Raises ValueError if nothing says what is missing, or if the mask does not fit."""
@@ -160,7 +148,7 @@ class Sources:
             mask |= erased(picture.alpha)
             opacity = np.nan_to_num(picture.alpha).max() if mask.any() else None
         if self.grow:
-            mask |= gaps.any(axis=-1) if picture.channel_axis else gaps
+            mask |= _per_pixel(gaps, picture)
             mask = with_discs(mask, self.grow)
         return Missing(mask, gaps, opacity, [])
 

@@ -74,10 +74,13 @@ class Entry:
 
 
 class Journal:
-    """The entries of one kind of output, given the folder that each input's outputs go to."""
+    """The entries of one kind of output, given the folder that each input's outputs go to.
 
-    def __init__(self, label: str, homes: dict[Path, Path]) -> None:
-        self._label, self._homes = label, homes
+    A `named_output` has an entry of its own, or it would count as finished with any other.
+    """
+
+    def __init__(self, label: str, homes: dict[Path, Path], named_output: Path | None) -> None:
+        self._kind, self._homes = (label, named_output and named_output.name), homes
         self._ends = {home / _FOLDER / f"{label}.ended" for home in homes.values()}
 
     def entry(self, source: Path, key: str) -> Entry:
@@ -98,7 +101,7 @@ class Journal:
         _remove([*map(self._path, self._homes), *self._ends])
 
     def _path(self, source: Path) -> Path:
-        return self._homes[source] / _FOLDER / f"{key_of(self._label, source.absolute())}.json"
+        return self._homes[source] / _FOLDER / f"{key_of(self._kind, source.absolute())}.json"
 
 
 def _remove(paths: Iterable[Path]) -> None:

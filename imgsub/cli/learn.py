@@ -13,12 +13,10 @@ def learn(
     inputs: options.Inputs,
     output: Annotated[
         str | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="DICTIONARY",
-            help="The dictionary file (.npz); a picture of the atoms goes beside it. "
-            "Default: beside the first input.",
+        options.output(
+            "The dictionary file (.npz); a picture of the atoms goes beside it.",
+            "beside the first input",
+            "DICTIONARY",
         ),
     ] = None,
     atoms: Annotated[int, typer.Option(min=1, max=4096, metavar="N", help="Atoms to learn.")] = 256,
@@ -39,12 +37,12 @@ def learn(
         bool, typer.Option("--resume", help="Go on from the checkpoint of the same command.")
     ] = False,
     axes: options.Axes = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
     threads: options.Threads = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    as_json: options.Json = False,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> int:
     """Learn a dictionary for denoise and inpaint from any number of pictures."""
     from imgsub.cli.learn_job import Job, Targets
@@ -52,13 +50,7 @@ def learn(
     call = Call.of(context)
     settings = {"n_atoms": atoms, "patch_size": patch_size, "n_steps": steps, "grey": grey}
     job = Job(
-        inputs,
-        Targets.named(output, inputs),
-        settings | {"structure": structure},
-        axes=axes,
-        resume=resume,
-        force=force,
-        quiet=quiet,
+        call, inputs, Targets.named(output, inputs), settings | {"structure": structure}, resume
     )
     with call.pool() as pool:
-        return job.run(pool if call.has_cluster else None, as_json=as_json)
+        return job.run(pool if call.has_cluster else None)

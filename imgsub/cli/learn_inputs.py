@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.cli import console
-from imgsub.cli.targets import cause_of, identity_of
+from imgsub.cli.targets import FAILURES, cause_of, identity_of
 from imgsub.files import read_picture
 from imgsub.files.folders import list_pictures
 from imgsub.files.stores import is_zarr
@@ -25,7 +25,7 @@ def _read(axes: str | None, path: Path) -> NDArray[Any] | str:
     """The file's image, or the cause why there is none."""
     try:
         picture = read_picture(path, axes=axes)
-    except (OSError, ValueError, MemoryError) as error:
+    except FAILURES as error:
         return cause_of(error)
     pixels = picture.pixels_with_nan()
     if picture.channel_axis is None:
@@ -115,4 +115,4 @@ class PictureFiles(Sequence[NDArray[Any] | None]):
 
     def _skip(self, path: Path, cause: str) -> None:
         self.skipped[path] = cause
-        console.complain(f"warning: skipped {path}: {cause}")
+        console.warn(f"skipped {path}: {cause}")

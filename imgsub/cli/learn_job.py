@@ -1,20 +1,20 @@
 """One run of `imgsub learn`: its files, its checkpoints, and what is kept if it stops early."""
 
-import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import typer
-
 from imgsub.cli import console
+from imgsub.cli.call import Call
 from imgsub.cli.learn_inputs import ATOMS_ENDING, PictureFiles
 from imgsub.cli.naming import stem_of
-from imgsub.cli.targets import cause_of, check_writable, identity_of, writing
+from imgsub.cli.reports import STOPS, Report, Stopwatch
+from imgsub.cli.targets import cause_of, check_writable, identity_of, names_folder, writing
+from imgsub.cli.usage import bad
 from imgsub.files import Picture, write_picture
 from imgsub.files.formats import SUFFIXES
 from imgsub.files.models import load_checkpoint, save_checkpoint, save_dictionary
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from imgsub.patches.dictionary import PatchDictionary
     from imgsub.pipelines.learn import Checkpoint
 
-_INTERRUPTED = 130
 _CHECKPOINT_SECONDS = 10.0
 
 
@@ -41,14 +40,13 @@ class Targets(NamedTuple):
         first = inputs[0] if inputs[0].name not in ("", "..") else inputs[0].resolve()
         name = "dictionary.npz" if inputs[1:] else f"{stem_of(first)}_dictionary.npz"
         path = first.parent / name if output is None else Path(output)
-        if output is not None and (output.endswith(("/", os.sep)) or os.path.isdir(path)):  # noqa: PTH112
+        if output is not None and names_folder(output):
             with suppress(OSError):  # the check of the outputs names the cause
                 path.mkdir(parents=True, exist_ok=True)
             path /= name
         if path.suffix.lower() in SUFFIXES:
-            raise typer.BadParameter(
-                f"{path} names a picture; end it in .npz, and the atoms are drawn beside it.",
-                param_hint="'-o'",
+            raise bad(
+                "-o", f"{path} names a picture; end it in .npz, and the atoms are drawn beside it"
             )
         endings = ATOMS_ENDING, "_checkpoint.npz"
         return cls(path, *(path.with_name(path.stem + ending) for ending in endings))
@@ -58,51 +56,48 @@ class Targets(NamedTuple):
 class Job:
     """`settings` are options of the pipeline."""
 
+    call: Call
     inputs: Sequence[Path]
     targets: Targets
     settings: Mapping[str, Any]
-    axes: str | None
     resume: bool
-    force: bool
-    quiet: bool
     _latest: "Checkpoint | None" = field(default=None, init=False)
     _saved_at: float = field(default_factory=time.monotonic, init=False)
     _fingerprint: int = field(default=0, init=False)
 
-    def run(self, cluster: Pool | None, *, as_json: bool) -> int:
+    def run(self, cluster: Pool | None) -> int:
         """Do the work, report it, and return the exit status."""
-        start, status = time.perf_counter(), 0
-        files = PictureFiles(self.inputs, self.targets.picture, self.axes)
-        record: dict[str, Any] = {}
-        try:
-            dictionary = self._learn(files, cluster)
-            self._write(dictionary)
-        except (OSError, ValueError, MemoryError, KeyboardInterrupt) as error:
-            status = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
-            record["error"] = "interrupted" if status == _INTERRUPTED else cause_of(error)
-            if status != _INTERRUPTED:  # `main` has the word for Ctrl-C
-                console.complain(record["error"])
-            record |= self._keep_work()
-        else:
-            used = sum(path not in files.skipped for path in files.paths)
-            record = {
-                "output": str(self.targets.dictionary),
-                "atoms_picture": str(self.targets.picture),
-                "seconds": round(time.perf_counter() - start, 3),
-                "pictures": used,
-                "shape": dictionary.atoms.shape,
-            }
-            if not as_json and not self.quiet:
-                kind, size = "grey" if dictionary.channels == 1 else "colour", dictionary.size
-                console.say(
-                    f"{used} picture{'s' * (used > 1)} -> {record['output']}: {dictionary.n_atoms} "
-                    f"{kind} atom{'s' * (dictionary.n_atoms > 1)} of {size}×{size}, "
-                    f"drawn in {record['atoms_picture']} ({record['seconds']:.1f} s)"
-                )
-        if as_json:
-            skipped = {str(path): cause for path, cause in files.skipped.items()}
-            console.say_json([record | {"skipped": skipped}])
-        return status
+        stopwatch, stop = Stopwatch(), None
+        with console.noting_warnings() as noted:
+            files = PictureFiles(self.inputs, self.targets.picture, self.call.axes)
+            try:
+                dictionary = self._learn(files, cluster)
+                self._write(dictionary)
+            except STOPS as error:
+                stop = error
+                if not isinstance(error, KeyboardInterrupt):  # `main` has the word for that
+                    console.complain(cause_of(error))
+                report = Report({"error": cause_of(error), **self._keep_work()})
+            else:
+                report = self._report(stopwatch, files, dictionary)
+                report.record["warnings"] = noted
+        report.record["skipped"] = {str(path): cause for path, cause in files.skipped.items()}
+        return report.conclude(self.call, stop)
+
+    def _report(
+        self, stopwatch: Stopwatch, files: PictureFiles, learnt: "PatchDictionary"
+    ) -> Report:
+        output, picture, _ = map(str, self.targets)
+        used = sum(path not in files.skipped for path in files.paths)
+        atoms = console.counted(
+            learnt.n_atoms, "grey atom" if learnt.channels == 1 else "colour atom"
+        )
+        record = {"output": output, "atoms_picture": picture, "pictures": used}
+        return stopwatch.report(
+            f"{console.counted(used, 'picture')} -> {output}",
+            f"{atoms} of {learnt.size}×{learnt.size}, drawn in {picture}",
+            record | {"shape": learnt.atoms.shape},
+        )
 
     def _learn(self, files: PictureFiles, cluster: Pool | None) -> "PatchDictionary":
         if not files:
@@ -112,15 +107,11 @@ class Job:
         earlier = self._earlier_run() if self.resume else None
 
         from imgsub.pipelines.learn import learn
-        from imgsub.runtime.jit import on_first_compile
 
         if cluster:
             blank = earlier and replace(earlier, checksum=0)  # that of no patches
             files.read_ahead(cluster, partial(learn, **self.settings, resume=blank))
-        with (
-            nullcontext() if self.quiet else on_first_compile(console.announce_compilation),
-            console.progress_bar(self.targets.dictionary.name, quiet=self.quiet) as progress,
-        ):
+        with console.showing_work(self.targets.dictionary.name, quiet=self.call.quiet) as progress:
             return learn(
                 files,
                 **self.settings,
@@ -134,14 +125,14 @@ class Job:
         dictionary, picture, checkpoint = self.targets
         if self.resume and not checkpoint.exists():
             raise ValueError(f"there is no {checkpoint} to resume from; leave out --resume")
-        if checkpoint.exists() and not (self.resume or self.force):
+        if checkpoint.exists() and not (self.resume or self.call.force):
             raise ValueError(
                 f"{checkpoint} holds an unfinished run; --resume goes on with it, "
                 "and --force starts again"
             )
         protected = dict.fromkeys(map(identity_of, files.paths), "is an input")
-        check_writable(dictionary, protected, force=self.force)
-        check_writable(picture, protected, force=self.force)
+        check_writable(dictionary, protected, force=self.call.force)
+        check_writable(picture, protected, force=self.call.force)
         check_writable(checkpoint, protected, force=True)
 
     def _earlier_run(self) -> "Checkpoint":
@@ -186,8 +177,8 @@ class Job:
 
         target, picture, checkpoint = self.targets
         with writing(target):
-            save_dictionary(target, dictionary, overwrite=self.force)
+            save_dictionary(target, dictionary, overwrite=self.call.force)
         drawn = mosaic(dictionary, self.settings["structure"])
         with writing(picture):
-            write_picture(picture, Picture.from_plane(drawn), overwrite=self.force)
+            write_picture(picture, Picture.from_plane(drawn), overwrite=self.call.force)
         checkpoint.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """Working through a batch, here or on a cluster, and reporting on each input."""
 
 import io
-import time
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,8 @@ from imgsub.cli import console
 from imgsub.cli.batch import Batch, Outcome
 from imgsub.cli.call import quieten_codecs
 from imgsub.cli.chunked import Finished, Size, size_of
-from imgsub.cli.targets import cause_of, identity_of
+from imgsub.cli.reports import Report, Stopwatch
+from imgsub.cli.targets import FAILURES, cause_of, identity_of
 from imgsub.files.formats import TIFF, format_of_content
 from imgsub.scale.pools import Pool, ThisProcess, WorkersLostError
 
@@ -30,12 +30,10 @@ class _Item(NamedTuple):
     size: Size
 
 
-@dataclass(frozen=True)
-class _Report:
+@dataclass
+class _Report(Report):
     """What became of one input."""
 
-    record: dict[str, Any]  # for --json
-    line: str = ""
     #: True if the same command may well succeed later, as after a full disk.
     may_pass: bool = False
     stderr: list[str] = field(default_factory=list)  # of a worker
@@ -63,8 +61,7 @@ def run_batch(batch: Batch, process: Process, chunked: ChunkedProcess | None = N
                 said.update(report.stderr)
                 if "error" in report.record:
                     console.complain(f"{source}: {report.record['error']}")
-                elif not call.quiet and not call.as_json:
-                    console.say(report.line)
+                report.say(call)
     except WorkersLostError as error:
         console.complain(f"{cause_of(error)}; the same command goes on from the finished work")
         lost = (source for source in batch.sources if source not in reports)
@@ -120,24 +117,25 @@ def _crashed(item: _Item, error: OSError) -> _Report:
 def _attempt(
     batch: Batch, process: Process, chunked: ChunkedProcess | None, pool: Pool, item: _Item
 ) -> _Report:
-    start, source = time.perf_counter(), item.source
+    stopwatch, source = Stopwatch(), item.source
     if chunked and item.size is not Size.WHOLE:
         process = partial(chunked, pool)
     try:
-        with batch.working_on(source, item.members) as entry:
+        with batch.working_on(source, item.members) as entry, console.noting_warnings() as noted:
             if record := entry.finished():
                 return _Report.of_earlier(record)
             outcome = process(source, item.title)
-            seconds = round(time.perf_counter() - start, 3)
-            record = {"input": str(source), "output": str(outcome.output), "seconds": seconds}
-            entry.finish(record := record | outcome.details)
+            record = {"input": str(source), "output": str(outcome.output), **outcome.details}
+            route = f"{source} -> {outcome.output}"
+            report = stopwatch.report(route, outcome.summary, record | {"warnings": noted})
+            entry.finish(report.record)
     except Finished as finished:
         return _Report.of_earlier({"input": str(source), "output": str(finished.target)})
     except WorkersLostError:
         raise
-    except (OSError, ValueError, MemoryError) as error:
+    except FAILURES as error:
         return _Report.of_failure(source, error)
-    return _Report(record, f"{source} -> {outcome.output}: {outcome.summary} ({seconds:.1f} s)")
+    return _Report(report.record, report.line)
 
 
 def _member_files(source: Path) -> frozenset[Path]:

@@ -1,6 +1,5 @@
 """`imgsub segment` on one file: read, check, segment, write, report."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -8,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from imgsub.cli import console
+from imgsub.cli import console, voxels
 from imgsub.cli.batch import Batch, Outcome
 from imgsub.cli.segment_object import Box, Wanted, assign_roles
 from imgsub.cli.segment_regions import Regions
@@ -25,18 +24,17 @@ class Job:
 
     batch: Batch
     box: Box | None
-    scribbles: Path | None
+    scribbles: ScribbleFile | None
     wanted: Wanted | None
     classes: int | None
     features: Literal["colour", "texture"]
     smoothness: float
+    spacing: voxels.Sizes | None
     cutout: bool
     overlay: bool
-    axes: str | None
-    quiet: bool
 
     def process(self, source: Path, title: str) -> Outcome:
-        picture = self.batch.read(source, axes=self.axes)
+        picture = self.batch.read(source, axes=self.batch.call.axes)
         pixels, hidden = spatial_pixels(picture), hidden_pixels(picture)
         self._check(picture, pixels, hidden)
         regions, seeds = self._plan(picture, hidden)
@@ -48,16 +46,10 @@ class Job:
         target = self.batch.target_for(source, blank)
         companion = self.batch.companion_of(target, "overlay") if self.overlay else None
 
-        # Numba's import is the slowest step for a small file, so it follows every check.
         from imgsub.pipelines.segment import segment
-        from imgsub.runtime.jit import on_first_compile
-        from imgsub.runtime.progress import ignore
 
-        spacing = picture.spacing
-        with (
-            nullcontext() if self.quiet else on_first_compile(console.announce_compilation),
-            console.progress_bar(title, quiet=self.quiet) as progress,
-        ):
+        spacing = self.spacing or picture.spacing
+        with console.showing_work(title, quiet=self.batch.call.quiet) as progress:
             labels = segment(
                 _with_gaps(pixels, hidden),
                 box=self.box,
@@ -67,7 +59,7 @@ class Job:
                 smoothness=self.smoothness,
                 channel_axis=-1,
                 spacing=spacing and spacing[-hidden.ndim :],
-                progress=progress or ignore,
+                progress=progress,
             ).astype(np.uint8)
             labels[hidden] = regions.background
             if self.cutout:
@@ -80,8 +72,8 @@ class Job:
             self.batch.write(companion, self._overlay(picture, hidden, regions, labels, seeds))
             details["overlay"] = str(companion)
         for warning in warnings:
-            console.complain(f"warning: {source}: {warning}")
-        return Outcome(target, summary, details | {"warnings": warnings})
+            console.warn(warning, source)
+        return Outcome(target, summary, details)
 
     def _check(self, picture: Picture, pixels: NDArray[Any], hidden: NDArray[np.bool_]) -> None:
         if hidden.all():
@@ -96,6 +88,7 @@ class Job:
                 f"--cutout needs a grey or RGB picture, not {pixels.shape[-1]} channels of "
                 f"{pixels.dtype}; write the mask instead"
             )
+        voxels.check(self.spacing, picture.axes, has_depth=hidden.ndim == 3)
         if self.box:
             (x0, y0, x1, y1), (height, width) = self.box, hidden.shape
             if x0 >= width or y0 >= height or min(x1, y1) <= 0:
@@ -112,10 +105,10 @@ class Job:
         if self.scribbles is None:
             return Regions.of_object(), None
         try:
-            scribbles = ScribbleFile.read(self.scribbles).scribbles_for(picture)
+            scribbles = self.scribbles.scribbles_for(picture)
             roles = assign_roles(scribbles, self.box, self.wanted)
         except (OSError, ValueError) as error:
-            raise ValueError(f"scribbles {self.scribbles}: {error}") from error
+            raise ValueError(f"scribbles {self.scribbles.path}: {error}") from error
         seeds = np.zeros(hidden.shape, np.uint8)
         for label, pen in enumerate([roles.object, *roles.others], 1):
             if pen:

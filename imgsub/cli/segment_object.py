@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import typer
 from numpy.typing import NDArray
 
+from imgsub.cli.usage import bad, colour_in
 from imgsub.files.hues import Colour, hex_of, name_of, unlikeness
 from imgsub.files.scribbles import Scribbles
 
@@ -43,21 +43,13 @@ class Roles:
 
 
 def parse_object(text: str) -> Wanted:
-    from PIL import ImageColor
-
     if text == "box":
         return "box"
     if re.fullmatch(r"[0-9]{1,5}", text):
         return int(text)
-    try:
-        # The shell takes an unquoted # for a comment, so it may be left out.
-        red, green, blue, *_ = ImageColor.getrgb(re.sub(r"^(?=[0-9a-fA-F]{6}$)", "#", text))
-    except ValueError:
-        raise typer.BadParameter(
-            f"{text!r} is not a colour name, #rrggbb, a label number or 'box'.",
-            param_hint="'--object'",
-        ) from None
-    return min(red, 255), min(green, 255), min(blue, 255)
+    if colour := colour_in(text):
+        return colour
+    raise bad("--object", f"{text!r} is not a colour name, rrggbb, a label number or 'box'")
 
 
 def assign_roles(scribbles: Scribbles, box: Box | None, wanted: Wanted | None) -> Roles:

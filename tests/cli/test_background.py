@@ -203,7 +203,6 @@ def test_other_outputs_can_go_into_a_new_mask_folder(run, folder, listing):
         ("in -o linked --force", 1, "is an input"),
         ("clip.mov -o clip.mov --force", 1, "is an input"),
         ("clip.mov --overlay clip.mov --force", 1, "is an input"),
-        ("in --model old.mp4 --save-model old.mp4 --force", 1, "is an input"),
         ("in --background in/b.png", 1, "one of the frames"),
         ("in --overlay old.mp4", 1, "already exists"),
         ("in --save-model nowhere/m.npz", 1, "cannot write nowhere/m.npz"),
@@ -212,7 +211,7 @@ def test_other_outputs_can_go_into_a_new_mask_folder(run, folder, listing):
         ("clip.mov -o out --background out/000003.png", 1, "two outputs"),
         ("floats.npy --background b.png", 1, "cannot hold float32"),
         ("floats.npy --background b.mkv", 1, "only 8 or 16-bit"),
-        ("in --model old.mp4", 1, "cannot use old.mp4: not an imgsub model"),
+        ("in --model old.mp4", 2, "old.mp4: not an imgsub model"),
         ("in/1.png", 1, "not a clip"),
         ("old.mp4", 1, "not a video"),
         ("missing.mp4", 1, "No such file"),
@@ -309,6 +308,7 @@ def test_a_write_that_fails_midway_names_its_file_and_cause(run, listing):
 
 def test_a_saved_model_continues_or_stays_frozen(run, folder):
     assert run("in --save-model 1.npz").status == 0
+    assert "is an input" in run("in --force --model 1.npz --save-model 1.npz").errors[0]
     assert run("in --force --model 1.npz --save-model 2.npz").status == 0
     assert run("in --force --model 2.npz --save-model 3.npz --freeze").status == 0
     seen = [read_model(Path(f"{n}.npz"), "background", 1)[0]["seen"] for n in (1, 2, 3)]

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 import imgsub
 from imgsub.runtime import threads
@@ -345,3 +346,11 @@ def test_a_crash_between_two_outputs_needs_no_force(run, save, monkeypatch):
         run(*inputs, "--compare")
     assert Path("a_denoised.png").exists()
     assert run(*inputs, "--compare").status == 0
+
+
+def test_each_record_has_its_own_warnings(run):
+    Image.new("RGB", (8, 6)).save("a.png", icc_profile=b"profile")
+    (lossy,), (whole,) = (
+        json.loads(run("a.png", "-o", name, "--json").out) for name in ("b.bmp", "b.png")
+    )
+    assert (lossy["warnings"], whole["warnings"]) == (["BMP cannot keep the ICC profile"], [])

@@ -230,3 +230,10 @@ def test_refusals_come_before_any_work(run, calls, listing, line, status, cause)
     (error,) = result.errors
     assert cause in error
     assert (result.status, calls, listing()) == (status, [], before)
+
+
+def test_spacing_reaches_the_pipeline_if_it_fits(run, calls):
+    np.save("v.npy", np.zeros((5, 6, 8), np.uint8))
+    assert "takes Z,Y,X" in run("v.npy --classes 2 --spacing 1,1").errors[0]
+    assert run("v.npy --classes 2 --spacing 4,1,1").status == 0
+    assert [call.spacing for call in calls] == [(4, 1, 1)]
