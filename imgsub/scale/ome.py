@@ -2,7 +2,6 @@
 
 import copy
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,6 +14,13 @@ from imgsub.files.calibration import ome_description
 from imgsub.files.spacing import MICROMETRES
 
 _TYPES = {"T": "time", "C": "channel", "Z": "space", "Y": "space", "X": "space"}
+
+
+def in_ome_order(axes: str) -> str | None:
+    """The axes as OME-Zarr has them, where colours are channels; None if it cannot."""
+    letters = axes.replace("S", "C")
+    ordered = "".join(letter for letter in _TYPES if letter in letters)
+    return ordered if len(ordered) == len(letters) else None
 
 
 def section_of(attributes: Mapping[str, Any]) -> Any:
@@ -35,21 +41,23 @@ class Multiscale:
         return cls(own)
 
     @classmethod
-    def describing(cls, picture: Picture) -> Self | None:
-        """One level with the pixel sizes of a TIFF file; None unless OME-Zarr can state them."""
-        metadata = picture.metadata
-        if not metadata.micrometres or not re.fullmatch("T?C?Z?YX", picture.axes):
-            return None
-        axes, scale = [], []
-        for letter in picture.axes:
-            size = metadata.spacing.get(letter)
+    def describing(cls, letters: str, metadata: Metadata, n_levels: int) -> Self:
+        """For axes that are `in_ome_order`, and levels that each halve the last two."""
+        axes, sizes = [], []
+        for letter in letters:
+            size = metadata.spacing.get(letter, 0) * (metadata.micrometres or 0)
             unit = {"unit": "micrometer"} if size else {}
             axes.append({"name": letter.lower(), "type": _TYPES[letter], **unit})
-            scale.append(size * metadata.micrometres if size else 1.0)
-        level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": scale}]}
-        return cls(
-            {"ome": {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}}
-        )
+            sizes.append(size or 1.0)
+        levels = []
+        for level in range(n_levels):
+            scale = [*sizes[:-2], *(size * 2**level for size in sizes[-2:])]
+            steps: list[dict[str, Any]] = [{"type": "scale", "scale": scale}]
+            if level:  # a mean lies amid its pixels
+                shift = [(new - old) / 2 for new, old in zip(scale, sizes, strict=True)]
+                steps.append({"type": "translation", "translation": shift})
+            levels.append({"path": str(level), "coordinateTransformations": steps})
+        return cls({"ome": {"version": "0.5", "multiscales": [{"axes": axes, "datasets": levels}]}})
 
     @property
     def paths(self) -> list[str]:

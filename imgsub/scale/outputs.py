@@ -23,32 +23,48 @@ from imgsub.files.picture import check_size
 from imgsub.files.stores import MARK, members_of
 from imgsub.patches.tiles import Region
 from imgsub.runtime.threads import blocks
-from imgsub.scale.ome import Multiscale, as_ome_tiff, block_edges, block_means
+from imgsub.scale.ome import Multiscale, as_ome_tiff, block_edges, block_means, in_ome_order
 from imgsub.scale.pools import Pool
 from imgsub.scale.sources import Level, Source, Tree, zarr_array
 
 _STORED_SIDE = 1024
 
 
-def tree_for(source: Source) -> Tree:
+def tree_for(source: Source, target: Path) -> Tree:
     """The store to write: like the source's, or else for its axes and pixel sizes."""
-    if source.tree:
+    is_named_ome = target.name.lower().endswith(".ome.zarr")
+    if source.tree and (source.tree.groups or not is_named_ome):
         return source.tree
-    names = tuple(axis.lower() for axis in source.axes)
-    nodata = source.metadata.nodata
+    metadata, letters = source.metadata, in_ome_order(source.axes)
+    nodata = metadata.nodata
     attributes = {"nodata": nodata} if nodata is not None and math.isfinite(nodata) else {}
-    if multiscale := Multiscale.describing(source.outline):
-        return Tree([Level("0", source.shape, 0, names, attributes)], {"": multiscale.attributes})
-    return Tree([Level("", source.shape, 0, names, attributes)])
+    if letters and (is_named_ome or (letters == source.axes and metadata.micrometres)):
+        return _pyramid(source, letters, attributes)
+    if is_named_ome:
+        raise ValueError(f"OME-Zarr cannot hold the axes {source.axes}; name others with --axes")
+    return Tree([Level("", source.shape, 0, tuple(source.axes.lower()), attributes)])
 
 
-def lost_in_zarr(source: Source) -> list[str]:
-    """The names of the metadata that `tree_for` has no place for."""
-    metadata, tree = source.metadata, tree_for(source)
+def _pyramid(source: Source, letters: str, attributes: dict[str, Any]) -> Tree:
+    """OME-Zarr with the axes `letters`, halved until a plane fits one stored chunk."""
+    order = tuple(map(source.axes.replace("S", "C").index, letters))
+    shapes = [tuple(source.shape[axis] for axis in order)]
+    while max(shapes[-1][-2:]) > _STORED_SIDE:
+        shapes.append((*shapes[-1][:-2], *(-(-length // 2) for length in shapes[-1][-2:])))
+    names = tuple(letters.lower())
+    levels = [Level(str(n), shape, 0, names, attributes) for n, shape in enumerate(shapes)]
+    groups = {"": Multiscale.describing(letters, source.metadata, len(levels)).attributes}
+    return Tree(levels, groups, order=None if letters == source.axes else order)
+
+
+def lost_in_zarr(source: Source, tree: Tree) -> list[str]:
+    """The names of the metadata that `tree` has no place for."""
+    metadata = source.metadata
     lost = {
         "ICC profile": metadata.icc,
         "EXIF": metadata.exif and exif.parse(io.BytesIO(metadata.exif)).children,
-        "calibration": metadata.calibrated and not tree.groups,
+        "calibration": metadata.calibrated
+        and not (tree.groups and (source.tree or metadata.micrometres)),
     }
     return [name for name, is_lost in lost.items() if is_lost]
 
@@ -105,6 +121,21 @@ def stage(picture: Picture, array: Path) -> Source:
     with zarr_array(array, "r+") as stored:
         stored[...] = samples
     return source.stored_at(array)
+
+
+def transpose(result: Source, store: Path, tree: Tree, pool: Pool) -> None:
+    """Fill the finest level of `store` with the result, in the tree's order of axes."""
+    level, order = tree.levels[0], tree.order or ()
+    array = create(store, tree, level, result.dtype, (*[1] * (len(order) - 2), *[_STORED_SIDE] * 2))
+    sides = stored_chunks(result, (slice(0, _STORED_SIDE),) * 3)
+    regions: Iterator[Region] = product(*map(blocks, result.shape, sides))
+    for _ in pool.map(partial(_transpose, result, array, order), regions):
+        pass
+
+
+def _transpose(result: Source, array: Path, order: tuple[int, ...], region: Region) -> None:
+    with result.opened() as read, zarr_array(array, "r+") as target:
+        target[tuple(region[axis] for axis in order)] = read(region).transpose(order)
 
 
 def finish_zarr(store: Path, tree: Tree, target: Path, key: str, pool: Pool) -> None:

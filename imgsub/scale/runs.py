@@ -13,7 +13,7 @@ from imgsub.runtime.progress import Progress
 from imgsub.scale import outputs
 from imgsub.scale.passes import Done, Pass, Place, Plain, Treatment
 from imgsub.scale.pools import Pool
-from imgsub.scale.sources import Source
+from imgsub.scale.sources import Level, Source, Tree
 from imgsub.scale.work import Denoising, Findings, Work, reports
 
 
@@ -23,6 +23,7 @@ class Run:
 
     original: Source
     source: Source
+    tree: Tree  # of the result
     folder: Path
     key: str
     side: int
@@ -38,11 +39,9 @@ class Run:
         """Run a pass, and yield its chunks as they finish."""
         self._passes += 1
         tiles: list[Tile] = work.tiles(layout, self.side)
-        tree, chunks = (
-            outputs.tree_for(self.original),
-            outputs.stored_chunks(self.source, tiles[0].write),
-        )
-        array = outputs.create(self._store, tree, tree.levels[0], self.source.dtype, chunks)
+        level = Level("", self.source.shape) if self.tree.order else self.tree.levels[0]
+        chunks = outputs.stored_chunks(self.source, tiles[0].write)
+        array = outputs.create(self._store, self.tree, level, self.source.dtype, chunks)
         receipts = self.folder / f"receipts-{self._passes}"
         current = Pass(work, treatment, self.source, layout, array, receipts, tiles[0])
         total = len(tiles) * len(layout.places())
@@ -69,9 +68,10 @@ class Run:
     def finish(self, target: Path) -> None:
         """Make the last pass's result the output, in place of any that is there."""
         if names_zarr(target):
-            outputs.finish_zarr(
-                self._store, outputs.tree_for(self.original), target, self.key, self.pool
-            )
+            store = self.folder / "transposed" if self.tree.order else self._store
+            if self.tree.order:
+                outputs.transpose(self.source, store, self.tree, self.pool)
+            outputs.finish_zarr(store, self.tree, target, self.key, self.pool)
         else:
             outline = outputs.for_file(self.original)
             outputs.finish_file(self.source, outline, target, self.folder / "file")

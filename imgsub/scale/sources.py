@@ -46,6 +46,10 @@ class Tree:
     zarr_format: Literal[2, 3] = 3
     #: Files that are copied as they are, by their path in the store.
     documents: dict[str, Path] = field(default_factory=dict)
+    #: What else the image's group holds, which the result lacks.
+    others: tuple[str, ...] = ()
+    #: Which of the source's axes each stored one is, if they are in another order.
+    order: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -176,7 +180,9 @@ def _open_zarr(path: Path) -> tuple[Picture, Tree]:
     groups[prefix.rstrip("/")] = multiscale.attributes
     metadata = replace(multiscale.metadata(), nodata=_nodata(levels[0]))
     outline = Picture(_blank(root[levels[0].path]), multiscale.axes, metadata)
-    return outline, Tree(levels, groups, version, documents)
+    own = {name.split("/")[0] for name in multiscale.paths}
+    others = tuple(sorted(name for name in image if name not in own))
+    return outline, Tree(levels, groups, version, documents, others)
 
 
 def _level(path: str, array: Any) -> Level:
