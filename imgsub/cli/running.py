@@ -41,7 +41,7 @@ class _Report(Report):
     @classmethod
     def of_earlier(cls, record: dict[str, Any]) -> "_Report":
         line = f"{record['input']} -> {record['output']}: finished by an earlier run"
-        return cls(record | {"skipped": True}, line)
+        return cls(record | {"finished_earlier": True}, line)
 
     @classmethod
     def of_failure(cls, source: Path, error: BaseException) -> "_Report":
