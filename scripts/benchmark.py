@@ -64,6 +64,7 @@ SUITES = {
     "sweep": sweep_pipelines.warm,
     "sweep-cold": sweep_pipelines.cold,
     "sweep-large": sweep_pipelines.large,
+    "sweep-commands": commands.sweep,
 }
 
 
