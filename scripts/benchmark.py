@@ -22,6 +22,7 @@ from benchmarks import (
     segmentation,
     sparse,
     submodular,
+    sweep_commands,
     sweep_core,
     sweep_pipelines,
     variation,
@@ -64,7 +65,7 @@ SUITES = {
     "sweep": sweep_pipelines.warm,
     "sweep-cold": sweep_pipelines.cold,
     "sweep-large": sweep_pipelines.large,
-    "sweep-commands": commands.sweep,
+    "sweep-commands": sweep_commands.sweep,
 }
 
 
