@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -23,6 +24,8 @@ _LOCAL_ONLY = {
     "mpeg,mpegts,mpegvideo,mxf,nut,obu,ogg,rm,ser,yuv4mpegpipe",
     "protocol_whitelist": "none",
 }
+# PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8. Later ones lack the option.
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 # The EXIF orientation for the signs of a display matrix's two non-zero entries.
 _KEEPING_AXES = {(False, False): 1, (True, False): 2, (True, True): 3, (False, True): 4}
 _SWAPPING_AXES = {(False, False): 5, (False, True): 6, (True, True): 7, (True, False): 8}
@@ -34,7 +37,7 @@ def open_video(path: Path) -> Iterator[Clip]:
     with path.open("rb") as file:
         cut_short = is_cut_short(file)
         try:
-            container = av.open(file, "r", container_options=_LOCAL_ONLY, metadata_errors="replace")
+            container = av.open(file, "r", container_options=_LOCAL_ONLY, **_LENIENT)
         except (av.FFmpegError, OSError) as error:
             cause = "truncated video" if cut_short else "damaged, or not a video that imgsub reads"
             raise ValueError(f"{cause} ({error.strerror})") from error

@@ -254,3 +254,11 @@ def test_masks_and_rate_survive_every_container(tmp_path_factory, suffix, shape,
         frames = list(container.decode(video=0))
     np.testing.assert_array_equal([f.to_ndarray(format="gray") for f in frames], masks)
     assert [f.time for f in frames] == pytest.approx(np.arange(len(masks)) / float(rate), abs=1e-3)
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    frames = np.full((2, 6, 8, 3), 90, np.uint8)
+    path = encode(tmp_path / "a.mkv", frames, setup=lambda file, _: file.metadata.update(a="cafe"))
+    assert b"cafe" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
+    assert np.array_equal(list(read_frames(path)), frames)
