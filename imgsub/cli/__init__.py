@@ -1,5 +1,6 @@
 """The `imgsub` command. Importing it loads neither NumPy nor Numba, so help comes at once."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import typer
 import imgsub
 from imgsub.cli.background import background
 from imgsub.cli.call import quieten_codecs
+from imgsub.cli.compile import compile_kernels
 from imgsub.cli.console import complain
 from imgsub.cli.denoise import denoise
 from imgsub.cli.inpaint import inpaint
@@ -23,6 +25,7 @@ app.command()(segment)
 app.command()(inpaint)
 app.command()(background)
 app.command()(learn)
+app.command("compile")(compile_kernels)
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,4 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if arguments is None:
             # A normal exit would wait for threads that are compiling. All output is flushed.
             os._exit(status)
+    if arguments is None:
+        gc.freeze()  # collecting Numba's objects at exit takes a fifth of a small job's time
     return status

@@ -72,7 +72,7 @@ def sweep(setup: Setup) -> Iterator[Row]:
     """Processor time of one warm run on 8-bit colour, and how the slowest other form compares."""
     yield Row("`imgsub --help`, processor time", Score("", _processor_seconds("--help")))
     usual, *others = FORMS
-    for form in (usual, "8-bit grey"):
+    for form in (usual, *others[:2]):
         _time_commands((256, 256), form)  # to compile
     for shape, forms in ((SMALL, others), (MEDIUM, others), (LARGE, others[:2])):
         seconds = {form: _time_commands(shape, form) for form in (usual, *forms)}
