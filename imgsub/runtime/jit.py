@@ -35,7 +35,7 @@ def jit(function: Kernel) -> Kernel:
     kernel = numba.njit(
         function, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
     )
-    # Numba raises RuntimeError when it finds no folder to write to: then compile every time.
+    # Numba raises RuntimeError for a function without a source file: then compile every time.
     with suppress(RuntimeError):
         kernel._cache = _KernelCache(function)
     return cast(Kernel, kernel)
@@ -57,25 +57,77 @@ def _source_stamp(module: str) -> bytes:
     return hashlib.sha256(b"".join([source, *stamps])).digest()
 
 
+class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """The last resort, where Numba would give up its cache for want of a folder to write to."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Locating(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _ReadOnlyLocator)
+
+
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's cache, made stale by edits to imported kernels too, and never a cause of failure."""
+    """Numba's cache, made stale by edits to imported kernels too, and never a cause of failure.
+
+    It also loads from the read-only folders that Numba passes over.
+    """
+
+    _impl_class = _Locating
+    failure: OSError | None = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         if function.__module__.startswith("imgsub."):
-            self._cache_file = caching.IndexDataCacheFile(
-                self.cache_path, self._impl.filename_base, _source_stamp(function.__module__)
-            )
+            self._cache_file = self._file_in(self.cache_path)
+
+    def _file_in(self, folder: str) -> Any:
+        stamp = _source_stamp(self._py_func.__module__)
+        return caching.IndexDataCacheFile(folder, self._impl.filename_base, stamp)
+
+    def _files(self) -> Iterator[Any]:
+        yield self._cache_file
+        if self._py_func.__module__.startswith("imgsub."):
+            usual = caching.InTreeCacheLocator, caching.UserWideCacheLocator
+            for kind in (caching.UserProvidedCacheLocator,) if numba.config.CACHE_DIR else usual:
+                locator = kind(self._py_func, self._py_func.__code__.co_filename)
+                yield self._file_in(locator.get_cache_path())
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # Numba would first import all its implementations and scipy.linalg, which takes longer
         # than denoising a small picture. Kernels that allocate nothing need none of them.
-        with suppress(OSError):
-            return self._load_overload(signature, target_context)
+        key = self._index_key(signature, target_context.codegen())
+        for file in self._files():
+            with suppress(OSError):
+                if (stored := file.load(key)) is not None:
+                    return self._impl.rebuild(target_context, stored)
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError):
+        try:
             super().save_overload(signature, result)
+        except OSError as error:
+            self.failure = error
+
+
+@contextmanager
+def insisting_on_cache() -> Iterator[None]:
+    """Raise OSError on leaving, if a kernel compiled meanwhile could not be stored."""
+    with event.install_recorder("numba:compile") as recorder:
+        yield
+    for _, record in recorder.buffer:
+        if failure := getattr(record.data["dispatcher"]._cache, "failure", None):
+            raise failure
+
+
+def cache_folder() -> Path | None:
+    """The folder under which new kernels are stored, or None if none is writable."""
+    locator = _Locating(jit).locator
+    if isinstance(locator, _ReadOnlyLocator):
+        return None
+    beside_source = isinstance(locator, caching.InTreeCacheLocator)
+    return _ROOT / "imgsub" if beside_source else Path(locator.get_cache_path()).parent
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
