@@ -81,7 +81,7 @@ class Batch:
         self._key = key_of(imgsub.__version__, call.settings, *map(_state_of, self._hints))
         is_journalled = call.has_cluster or self.sources[1:]
         homes = {each: self._home(each) for each in self.sources if is_journalled}
-        self.journal = Journal(label, homes, self.named_output)
+        self.journal = Journal(label, inputs, homes, self.named_output)
         self._entry = Entry(None, self._key)
         if call.has_cluster:
             self._refuse_namesakes()

@@ -13,14 +13,14 @@ from imgsub.cli.batch import Batch, Outcome
 from imgsub.cli.targets import cause_of, writing
 from imgsub.files import MAX_PIXELS
 from imgsub.files.formats import TIFF, format_of_content
-from imgsub.files.stores import is_zarr, names_zarr, run_that_wrote
+from imgsub.files.stores import fingerprint, is_zarr, names_zarr, run_that_wrote
 from imgsub.scale import CHUNK, has_extra, require_extra
 from imgsub.scale.pools import Pool, WorkersLostError
 
 if TYPE_CHECKING:
     from imgsub.runtime.progress import Progress
     from imgsub.scale.runs import Run
-    from imgsub.scale.sources import Source
+    from imgsub.scale.sources import Source, Tree
 
 # From these pixels on, chunks save a tiled file much memory, or are enough to share out.
 _WORTH_CHUNKING, _WORTH_SPREADING = 2**26, 2**23
@@ -118,8 +118,10 @@ def chunked_session(batch: Batch, pool: Pool, path: Path, title: str) -> Iterato
         original = Source.describing(picture, path)
     target = batch.chunked_target(path)
     if not call.force and run_that_wrote(target) == batch.key:
+        unfinished.discard(target, batch.key)  # if that run was stopped while it tidied up
         raise Finished(target)
-    _check_target(batch, original, target)
+    tree, before = outputs.tree_for(original, target), fingerprint(path)
+    _check_target(batch, original, tree, target)
     with ExitStack() as stack:
         with writing(target):
             folder, was_other = stack.enter_context(unfinished.workspace(target, batch.key))
@@ -134,21 +136,30 @@ def chunked_session(batch: Batch, pool: Pool, path: Path, title: str) -> Iterato
             console.progress_bar(title, quiet=call.quiet) as progress,
         ):
             source = outputs.stage(picture, folder / "input") if picture else original
-            run = Run(original, source, folder, batch.key, call.settings["chunk"] or CHUNK, pool)
+            run = Run(
+                original, source, tree, folder, batch.key, call.settings["chunk"] or CHUNK, pool
+            )
             yield Session(run, target, progress or ignore)
             batch.check(target)  # it may have appeared by now
             run.finish(target)
     batch.note_written(target)
+    with suppress(OSError):
+        if not picture and fingerprint(path) != before:
+            console.warn("it changed while it was read, so the result may mix old and new", path)
 
 
-def _check_target(batch: Batch, source: "Source", target: Path) -> None:
+def _check_target(batch: Batch, source: "Source", tree: "Tree", target: Path) -> None:
     from imgsub.scale import outputs
 
     if names_zarr(target):
-        name, lost = "Zarr", outputs.lost_in_zarr(source)
+        name, lost = "Zarr", outputs.lost_in_zarr(source, tree)
     else:
         name, lost = outputs.lost_in_file(source, target)
     batch.check(target)
+    if is_zarr(target.parent) and not (batch.named_output and names_zarr(target)):
+        raise ValueError(f"{target} would lie in a Zarr store; name another place with -o")
+    if source.tree and source.tree.others:
+        console.warn(f"the input's {', '.join(source.tree.others)} will not be copied", target)
     if lost:
         console.complain(f"warning: {target}: {name} cannot keep the {', '.join(lost)}")
 

@@ -5,6 +5,7 @@ save work, so a failure to write one is no error.
 """
 
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -19,8 +20,8 @@ _FOLDER = ".imgsub"
 class Entry:
     """One input's outputs under `key`, which stands for the options, the inputs and the version."""
 
-    def __init__(self, path: Path | None, key: str) -> None:
-        self._path, self.key = path, key
+    def __init__(self, path: Path | None, key: str, flag: Path | None = None) -> None:
+        self._path, self.key, self._flag = path, key, flag
         #: Each output's fingerprint, or None if it may be in the making.
         self._outputs: dict[str, str | None] = {}
         self._record: dict[str, Any] | None = None
@@ -69,6 +70,8 @@ class Entry:
             stored = {"key": self.key, "outputs": self._outputs, "record": self._record}
             with suppress(OSError):
                 self._path.parent.mkdir(exist_ok=True)
+                if self._flag:
+                    self._flag.touch()
                 with atomic_write(self._path, overwrite=True, sync=False) as file:
                     file.write(json.dumps(stored).encode())
 
@@ -76,29 +79,32 @@ class Entry:
 class Journal:
     """The entries of one kind of output, given the folder that each input's outputs go to.
 
-    A `named_output` has an entry of its own, or it would count as finished with any other.
+    A `named_output` has an entry of its own, or it would count as finished with any other. From its
+    first entry to its end, a flag says that a run on the `inputs`, as given, is under way.
     """
 
-    def __init__(self, label: str, homes: dict[Path, Path], named_output: Path | None) -> None:
+    def __init__(
+        self, label: str, inputs: Iterable[Path], homes: dict[Path, Path], named_output: Path | None
+    ) -> None:
         self._kind, self._homes = (label, named_output and named_output.name), homes
-        self._ends = {home / _FOLDER / f"{label}.ended" for home in homes.values()}
+        name = key_of(self._kind, [path.absolute() for path in inputs])
+        self._flags = {home: home / _FOLDER / f"{name}.running" for home in set(homes.values())}
 
     def entry(self, source: Path, key: str) -> Entry:
-        return Entry(self._path(source) if source in self._homes else None, key)
+        if source not in self._homes:
+            return Entry(None, key)
+        return Entry(self._path(source), key, self._flags[self._homes[source]])
 
     def begin(self, *, force: bool) -> None:
-        """With `force`, only the results of a run that broke off count as finished."""
-        if force and any(end.exists() for end in self._ends):
+        """With `force`, results count as finished only if the last run on the inputs broke off."""
+        if force and not any(map(os.path.exists, self._flags.values())):
             self.remove()
-        _remove(self._ends)
 
     def end(self) -> None:
-        for end in self._ends:
-            with suppress(OSError):
-                end.touch()
+        _remove(self._flags.values())
 
     def remove(self) -> None:
-        _remove([*map(self._path, self._homes), *self._ends])
+        _remove([*map(self._path, self._homes), *self._flags.values()])
 
     def _path(self, source: Path) -> Path:
         return self._homes[source] / _FOLDER / f"{key_of(self._kind, source.absolute())}.json"

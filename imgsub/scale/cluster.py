@@ -26,7 +26,7 @@ from imgsub.scale.pools import Item, Result, WorkersLostError
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS, _WAIT_FOR_WORKERS, _POLL_SECONDS = 10, 60.0, 2.0
 # Tasks sent ahead for each worker, so that none waits for the client.
-_AHEAD = 3
+_AHEAD = 2
 # A terminal sends it to the workers too, but the client is to end them.
 _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
@@ -163,16 +163,21 @@ class Cluster:
             client.submit(bool, shared, workers=[each], allow_other_workers=True, pure=False)
             for each in workers
         ]
-        pending: dict[Future[Any], Item] = {}
+        pending: dict[Future[Any], tuple[Item, str]] = {}
+        load = Counter[str]()
         done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         counted = time.monotonic()
         try:
             while True:
                 for item in waiting:
                     key = f"imgsub-{os.urandom(8).hex()}"
-                    future = client.submit(partial(_run, item), shared, key=key)
+                    # Dask would queue all where the errand was made, and only slowly move them.
+                    worker = min(workers, key=load.__getitem__)
+                    load[worker] += 1
+                    hint = {"workers": [worker], "allow_other_workers": True}
+                    future = client.submit(partial(_run, item), shared, key=key, **hint)
                     future.add_done_callback(done.put)
-                    pending[future] = item
+                    pending[future] = item, worker
                     if len(pending) >= _AHEAD * len(workers):
                         break
                 if not pending:
@@ -183,7 +188,8 @@ class Cluster:
                     with suppress(queue.Empty):
                         future = done.get(timeout=_POLL_SECONDS)
                         break
-                item = pending.pop(future)
+                item, worker = pending.pop(future)
+                load[worker] -= 1
                 yield item, self._result(future, on_crash and partial(on_crash, item))
         except (OSError, ValueError, MemoryError) as error:
             if not isinstance(error, WorkersLostError):

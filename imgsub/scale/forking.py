@@ -14,6 +14,8 @@ _ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")},
     # Otherwise a script in the user's folder could stand in for a library.
     "PYTHONSAFEPATH": "1",
+    # It would remark on tidying up after a client that was stopped.
+    "PYTHONWARNINGS": "ignore:resource_tracker",
 }
 
 
@@ -24,7 +26,6 @@ def start_method(modules: Sequence[str]) -> str:
     from multiprocessing import forkserver, resource_tracker
 
     forkserver.set_forkserver_preload(list(modules))
-    resource_tracker.ensure_running()  # first, since it unblocks the signal
     with ExitStack() as stack:
         for name, value in _ENVIRONMENT.items():
             if name in os.environ:
@@ -32,6 +33,7 @@ def start_method(modules: Sequence[str]) -> str:
             else:
                 stack.callback(os.environ.pop, name)
             os.environ[name] = value
+        resource_tracker.ensure_running()  # first, since it unblocks the signal
         # A terminal sends Ctrl-C to all, but the client is to end the others. They inherit this.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)

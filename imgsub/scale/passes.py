@@ -124,7 +124,7 @@ class Pass:
         if request.depth * math.prod(sampling.shape) > _READ_AT_ONCE:
             return sampling.gather(lambda box: crop((request.planes, *box)), most)
         whole = crop((request.planes, *(slice(0, length) for length in sampling.shape)))
-        return sampling.gather(lambda box: whole[..., *box], most)
+        return sampling.gather(lambda box: whole[:, :, *box], most)
 
     def _process(self, chunk: Chunk) -> tuple[Facts, bool]:
         place, tile, model = chunk

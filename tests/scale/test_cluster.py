@@ -174,6 +174,12 @@ def test_threads_fit_the_cores_and_a_crash_is_one_result(joined):
     assert "lack of memory" in result
 
 
+def test_every_worker_gets_its_share_at_once(joined):
+    workers = workers_of(joined)
+    with cluster.joined(joined.address, 1) as pool:
+        assert {pid for _, pid in pool.map(lambda _: os.getpid(), range(2))} == set(workers)
+
+
 def test_workers_compile_a_kernel_once_between_them(joined, tmp_path):
     kernel = "from imgsub.runtime.jit import jit\n@jit\ndef double(x):\n    return 2 * x\n"
     (tmp_path / "fresh_kernel.py").write_text(kernel)
@@ -271,7 +277,8 @@ def test_a_rerun_on_a_cluster_passes_over_what_is_finished(run, joined, store, n
 
     def skipped(options):
         return [
-            record.get("skipped", record.get("error", 0)) for record in run(line + options).records
+            record.get("finished_earlier", record.get("error", 0))
+            for record in run(line + options).records
         ]
 
     run(f"{line} --weight 5")
@@ -282,6 +289,29 @@ def test_a_rerun_on_a_cluster_passes_over_what_is_finished(run, joined, store, n
     Path("out/0_denoised.png").write_text("retouched")
     shutil.copy("in/0.png", "in/1.png")
     assert ["--force" in error for error in skipped(" --weight 6")[:2]] == [True, True]
+
+
+def test_another_name_for_the_output_is_other_work(run, joined, noisy):
+    Image.fromarray(noisy[:9]).save("a.png")
+    for name in ("b.png", "c.png"):
+        assert run(f"denoise a.png -o {name} --sigma 0 {joined.option}").status == 0
+        assert Path(name).exists()
+
+
+@pytest.mark.usefixtures("photos")
+def test_force_resumes_only_its_own_broken_run(run, joined, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    def skipped(name):
+        result = run(f"denoise in/{name} --sigma 0 --force {joined.option}")
+        return result.records[0].get("finished_earlier", False)
+
+    skipped("0.png")
+    with monkeypatch.context() as patch:
+        patch.setattr("imgsub.cli.journal.Journal.end", interrupt)
+        skipped("1.png")
+    assert [skipped(name) for name in ("0.png", "1.png", "1.png")] == [False, True, False]
 
 
 def test_namesakes_do_not_race(run, joined, noisy):

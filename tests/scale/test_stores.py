@@ -145,6 +145,31 @@ def test_calibration_goes_from_zarr_to_tiff_and_back(run, cells):
     assert_array_equal(group["0"], cells[0])
 
 
+def test_a_colour_slide_becomes_ome_zarr_with_levels(run, noisy, monkeypatch):
+    monkeypatch.setattr("imgsub.scale.outputs._STORED_SIDE", 128)
+    slide = np.dstack([noisy, noisy[::-1], noisy // 2])
+    sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.25}
+    tifffile.imwrite("a.ome.tif", slide, tile=(64, 64), metadata=sizes)
+    assert run("denoise a.ome.tif -o b.ome.zarr --sigma 0 --chunk 256").errors == []
+    group = zarr.open_group("b.ome.zarr")
+    assert_array_equal(np.moveaxis(group["0"][...], 0, -1), slide)
+    assert_array_equal(group["1"][1], noisy[::-1].reshape(150, 2, 200, 2).mean((1, 3)).round())
+    (image,) = group.attrs["ome"]["multiscales"]
+    assert [axis["name"] for axis in image["axes"]] == ["c", "y", "x"]
+    scale, shift = image["datasets"][-1]["coordinateTransformations"]
+    assert (scale["scale"], shift["translation"]) == ([1, 1, 1], [0, 0.375, 0.375])
+
+
+def test_what_stays_behind_or_changes_meanwhile_gets_a_warning(run, cells, monkeypatch):
+    ome_zarr("a.zarr", cells[:, :1, :1], 3)
+    group = zarr.open_group("a.zarr")
+    group.create_group("labels")
+    monkeypatch.setattr(unfinished.Receipt, "write", lambda *_: group["0"].__setitem__(0, 7))
+    first, second = run("denoise a.zarr --sigma 0").errors
+    assert "labels will not be copied" in first
+    assert "changed while it was read" in second
+
+
 @pytest.mark.parametrize(
     ("shape", "options"),
     [
@@ -251,11 +276,76 @@ def test_other_work_is_never_kept(run, store, noisy, fail_at, monkeypatch, chang
 def test_a_finished_store_is_passed_over_or_needs_force(run, store, noisy):
     store("a.zarr", noisy[:50])
     run("denoise a.zarr --sigma 0")
-    assert run("denoise a.zarr --sigma 0 --threads 1").records[0]["skipped"]
+    assert run("denoise a.zarr --sigma 0 --threads 1").records[0]["finished_earlier"]
     assert "--force" in run(f"denoise a.zarr {TV}").errors[0]
     assert run(f"denoise . {TV} --force").status == 0
     assert_array_equal(zarr.open_array("a_denoised.zarr"), smoothed(noisy[:50]))
     assert names() == {"a.zarr", "a_denoised.zarr"}
+
+
+def test_inputs_of_one_size_and_time_are_not_taken_for_each_other(run):
+    for name, value in {"a.npy": 1, "b.npy": 2}.items():
+        np.save(name, np.full((9, 9), value, "u1"))
+        os.utime(name, (1, 1))
+    run("denoise a.npy -o c.zarr --sigma 0")
+    assert "--force" in run("denoise b.npy -o c.zarr --sigma 0").errors[0]
+
+
+def test_a_change_behind_a_link_in_the_store_is_seen(run, store, noisy):
+    array = store("a.zarr", noisy[:9])
+    Path("a.zarr/c").rename("elsewhere")
+    Path("a.zarr/c").symlink_to("../elsewhere")
+    run("denoise a.zarr --sigma 0")
+    array[...] = 0
+    assert "--force" in run("denoise a.zarr --sigma 0").errors[0]
+
+
+def test_force_spares_labels_drawn_on_an_earlier_result(run, cells):
+    ome_zarr("a.zarr", cells, 2)
+    line = "denoise a.zarr -o b.zarr --sigma 0 --force"
+    assert run(line).status == run(line).status == 0
+    zarr.open_group("b.zarr").create_group("labels")
+    assert "imgsub did not write b.zarr/labels" in run(line).errors[0]
+    assert Path("b.zarr/labels").exists()
+
+
+def test_a_rerun_removes_what_a_finished_run_left(run, store, noisy, monkeypatch):
+    store("a.zarr", noisy[:9])
+    with monkeypatch.context() as patch:
+        patch.setattr("shutil.rmtree", lambda *_, **__: None)
+        run("denoise a.zarr -o b.zarr --sigma 0")
+    assert "b.zarr.partial" in names()
+    assert run("denoise a.zarr -o b.zarr --sigma 0").records[0]["finished_earlier"]
+    assert names() == {"a.zarr", "b.zarr"}
+
+
+def test_an_input_that_vanishes_is_not_blamed_on_the_output(run, noisy, monkeypatch):
+    tifffile.imwrite("a.tif", noisy, tile=(64, 64))
+    monkeypatch.setattr(unfinished.Receipt, "write", lambda *_: Path("a.tif").unlink())
+    assert "cannot read a.tif" in run("denoise a.tif --sigma 0 --chunk 128").errors[0]
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        {"attributes": {"_FillValue": -9999}},
+        {"attributes": {"_ARRAY_DIMENSIONS": ["y", "x"]}, "fill_value": -9999, "zarr_format": 2},
+    ],
+)
+def test_no_data_is_no_measurement_and_outlives_conversions(run, store, noisy, declared):
+    heights = noisy[:60, :70].astype("i2")
+    heights[20:23] = -9999
+    store("a.zarr", heights, **declared)
+    run(f"denoise a.zarr -o b.tif {TV}")
+    assert_array_equal(tifffile.imread("b.tif") == -9999, heights == -9999)
+    run("denoise b.tif -o c.zarr --sigma 0")
+    assert run("inpaint c.zarr").records[0]["missing"] == 3 * 70
+
+
+def test_black_chunks_are_stored_since_there_may_be_no_fill_value(run, store):
+    store("a.zarr", np.zeros((9, 9), "u1"), zarr_format=2, fill_value=None)
+    run("denoise a.zarr -o b.zarr --sigma 0")
+    assert zarr.open_array("b.zarr").nchunks_initialized == 1
 
 
 @pytest.mark.parametrize(
@@ -263,6 +353,8 @@ def test_a_finished_store_is_passed_over_or_needs_force(run, store, noisy):
     [
         ("denoise a.zarr -o a.zarr --force", "is an input"),
         ("denoise a.zarr -o a.zarr/b.zarr", "would lie in the input"),
+        ("denoise a.zarr -o a.zarr/b.tif", "would lie in a Zarr store"),
+        ("denoise plate.zarr/A/0", "name another place with -o"),
         ("denoise a.zarr -o raw.zarr --force", "not a store that imgsub wrote"),
         ("denoise a.zarr -o papers.zarr --force", "not a store that imgsub wrote"),
         ("denoise a.zarr -o link.zarr --force", "not a store that imgsub wrote"),
@@ -293,7 +385,7 @@ def test_mistakes_get_one_line_and_change_nothing(run, store, line, cause):
     store("ours.zarr", ones, attributes={"imgsub": {"run": "earlier"}})
     np.save("ours.zarr/in.npy", ones)
     Path("link.zarr").symlink_to("ours.zarr")
-    zarr.open_group("plate.zarr").create_group("A")
+    zarr.open_group("plate.zarr").create_group("A").create_array("0", data=ones)
     zarr.create_array(
         "pickled.zarr", shape=(9, 9), dtype="u1", zarr_format=2, compressors=numcodecs.Pickle()
     )
