@@ -55,7 +55,7 @@ def test_defaults_are_those_of_the_function(name):
 @pytest.mark.parametrize("name", LINES)
 def test_the_manual_lists_exactly_the_options(name):
     sections = re.split(r"^## ", MANUAL, flags=re.MULTILINE)
-    titles = (f"`imgsub {name} ", "Options of every command")
+    titles = (f"`imgsub {name} ", "Common options")
     text = "".join(section for section in sections if section.startswith(titles))
     cells = re.findall(r"^\| (`-.*?) \|", text, re.MULTILINE)
     listed = set(re.findall(r"`(--[a-z-]+)", " ".join(cells)))
