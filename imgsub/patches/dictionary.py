@@ -69,12 +69,12 @@ class PatchDictionary:
         if size <= self.size:
             resize = np.eye(size, self.size, (self.size - size) // 2)
         else:
-            resize = _cosines(size)[: self.size].T @ _cosines(self.size)
+            resize = cosines(size)[: self.size].T @ cosines(self.size)
         atoms = (resize @ self.atoms @ resize.T).reshape(self.n_atoms, self.channels, -1)
         atoms -= atoms.mean(axis=-1, keepdims=True)
         if channels > self.channels:
             # The cosines of three samples are luma, red against blue, and green against both.
-            atoms = np.concatenate([atoms * mix[:, None] for mix in _cosines(3)])
+            atoms = np.concatenate([atoms * mix[:, None] for mix in cosines(3)])
         elif channels < self.channels:
             _, mixes = np.linalg.eigh(atoms @ atoms.swapaxes(1, 2))
             atoms = mixes[:, None, :, -1] @ atoms
@@ -85,7 +85,7 @@ class PatchDictionary:
         return np.asarray(atoms.reshape(-1, channels, size, size), np.float32)
 
 
-def _cosines(length: int) -> Floats:
+def cosines(length: int) -> Floats:
     """The orthonormal cosine basis, one frequency a row."""
     waves = np.cos(np.outer(np.arange(length), np.arange(length) + 0.5) * np.pi / length)
     return np.asarray(waves / np.linalg.norm(waves, axis=1, keepdims=True))

@@ -1,59 +1,73 @@
-"""The model of `imgsub.pipelines.denoise.trained`, in PyTorch."""
+"""The model of `imgsub.pipelines.denoise.trained.coding`, in PyTorch."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from imgsub.pipelines.denoise.trained import ATOMS, KINDS, SQUASH
-
-STEPS = 8
-# Makes the shrinkage learn faster than the atoms.
-_GAIN = 6
+# Atoms and steps of each scale.
+SCALES = (32, 8), (64, 2)
 
 
-def inputs(noisy: Tensor, estimate: Tensor, deviation: Tensor) -> Tensor:
-    """From (crop, y, x), what the atoms see, with each 2×2 block in the channels."""
-    down = torch.diff(estimate, dim=1, append=estimate[:, -1:])
-    along = torch.diff(estimate, dim=2, append=estimate[:, :, -1:])
-    layers = torch.stack([noisy - estimate, 2 * down, 2 * along], 1) / deviation[:, None]
-    return functional.pixel_unshuffle(layers / (1 + layers.abs() / SQUASH), 2)
+def _filters(count: int, targets: int, side: int, sources: int, gain: float) -> nn.Parameter:
+    taps = side * side * sources
+    return nn.Parameter(torch.randn(count, targets, taps) * gain / taps**0.5)
 
 
-def _convolution(sources: int, targets: int, side: int = 3) -> nn.Conv2d:
-    return nn.Conv2d(sources, targets, side, padding=side // 2, bias=False)
+def _filtered(grid: Tensor, taps: Tensor, side: int) -> Tensor:
+    """Filter (crop, y, x, channel); a side of 2 halves it."""
+    weights = taps.to(grid.dtype).view(len(taps), side, side, -1).permute(0, 3, 1, 2)
+    stride, padding = 1 + (side == 2), int(side == 3)
+    result = functional.conv2d(grid.permute(0, 3, 1, 2), weights, None, stride, padding)
+    return result.permute(0, 2, 3, 1)
 
 
-class Network(nn.Module):
-    def __init__(self) -> None:
+class Scale(nn.Module):
+    """A scale and all coarser ones: from (crop, y, x, sources) to (crop, y, x, targets)."""
+
+    def __init__(self, sources: int, targets: int, conditions: int, depth: int = 0) -> None:
         super().__init__()
-        self.analysis, self.synthesis = _convolution(12, ATOMS), _convolution(ATOMS, 4)
-        self.overlaps = nn.ModuleList(_convolution(ATOMS, ATOMS) for _ in range(STEPS))
-        self.groups = nn.ModuleList(_convolution(ATOMS, ATOMS, 1) for _ in range(STEPS))
-        self.thresholds = nn.Parameter(torch.zeros(STEPS, KINDS, ATOMS))
-        self.synthesis.weight.data *= 0.05
+        atoms, steps = SCALES[depth]
+        self.sides = (2, 1) if depth else (3, 3)
+        self.analysis = _filters(1, atoms, self.sides[0], sources, 1 if depth else 0.5)
+        self.overlaps = _filters(steps, atoms, 3, atoms, 0.5)
+        self.groups = _filters(steps, atoms, 1, atoms, 0.5)
+        self.offsets = nn.Parameter(torch.zeros(steps, conditions, atoms))
+        self.offsets.data[:, -1] = 0.5
+        self.synthesis = _filters(1, targets * (4 if depth else 1), self.sides[1], atoms, 0.03)
+        self.coarser = Scale(atoms, atoms, conditions, depth + 1) if SCALES[depth + 1 :] else None
 
-    def forward(self, layers: Tensor, kinds: Tensor) -> Tensor:
-        """The correction in deviations, as (crop, y, x)."""
-        codes = self.analysis(layers.contiguous(memory_format=torch.channels_last))
-        for overlap, group, thresholds in zip(
-            self.overlaps, self.groups, self.thresholds, strict=True
-        ):
-            change = overlap(codes)
-            level = group(change.abs()) - thresholds[kinds].to(codes.dtype)[..., None, None]
-            codes = codes + change * functional.hardsigmoid(_GAIN * level)
-        return functional.pixel_shuffle(self.synthesis(codes).float(), 2)[:, 0]
+    def forward(self, grid: Tensor, conditions: Tensor) -> Tensor:
+        codes = _filtered(grid, self.analysis[0], self.sides[0])
+        parts = self.overlaps, self.groups, (conditions @ self.offsets)[:, :, None, None]
+        steps = zip(*(part.to(grid.dtype).unbind() for part in parts), strict=True)
+        for step, (overlap, group, offsets) in enumerate(steps):
+            if step == len(self.overlaps) // 2 and self.coarser:
+                codes = codes + self.coarser(codes, conditions)
+            change = _filtered(codes, overlap, 3)
+            shares = functional.hardtanh(_filtered(change.abs(), group, 1) + offsets, 0, 1)
+            codes = torch.addcmul(codes, change, shares)
+        result = _filtered(codes, self.synthesis[0], self.sides[1])
+        if self.sides[1] == 3:
+            return result
+        return result.unflatten(3, (2, 2, -1)).transpose(2, 3).reshape(grid.shape)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """Filters as (y, x, source, target), and shares that are clipped to 0..1 as they stand."""
+    def arrays(self, depth: int = 0) -> dict[str, np.ndarray]:
+        """What `Coder.load` reads."""
 
-        def taps(layer: nn.Conv2d) -> np.ndarray:
-            return layer.weight.detach().permute(2, 3, 1, 0).contiguous().numpy()
+        def taps(filters: Tensor, side: int) -> Tensor:
+            return filters.unflatten(2, (side, side, -1)).permute(0, 2, 3, 4, 1)
 
-        return {
-            "analysis": taps(self.analysis),
-            "overlaps": np.array([taps(layer) for layer in self.overlaps]),
-            "groups": np.array([taps(layer) for layer in self.groups]) * (_GAIN / 6),
-            "offsets": 0.5 - self.thresholds.detach().numpy() * (_GAIN / 6),
-            "synthesis": taps(self.synthesis),
-        }
+        stored = self.coarser.arrays(depth + 1) if self.coarser else {}
+        for name, values, shared in [
+            ("analysis", taps(self.analysis, self.sides[0])[0], (0, 1, 2)),
+            ("overlaps", taps(self.overlaps, 3), (1, 2, 3)),
+            ("groups", taps(self.groups, 1), (1, 2, 3)),
+            ("offsets", self.offsets, 2),
+            ("synthesis", taps(self.synthesis, self.sides[1])[0], (0, 1, 2)),
+        ]:
+            array = values.detach().cpu().numpy()
+            unit = np.abs(array).max(axis=shared, keepdims=True) / 127 + 1e-12
+            stored[f"{depth}.{name}"] = np.ascontiguousarray(np.rint(array / unit), np.int8)
+            stored[f"{depth}.{name}.unit"] = unit
+        return stored

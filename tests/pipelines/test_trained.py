@@ -9,44 +9,73 @@ from scipy import ndimage
 from skimage import data
 
 from imgsub import denoise
-from imgsub.pipelines.denoise import trained
+from imgsub.pipelines.denoise import NoiseModel
 from imgsub.pipelines.denoise.multiscale import RECIPES
+from imgsub.pipelines.denoise.trained import corrected
+from imgsub.pipelines.denoise.trained.coding import Coder
+from imgsub.pipelines.denoise.trained.views import PARAMETERS
 from imgsub.runtime.progress import ignore
 
 
-def plain_correction(noisy, estimate, deviation, kind):
+def plain_correction(noisy, estimate, guide, deviation, conditions):
+    stored = np.load(PARAMETERS)
+    model = {name: stored[name] * stored[f"{name}.unit"] for name in stored if "unit" not in name}
+
     def filtered(cells, taps):
         windows = sliding_window_view(np.pad(cells, [(1, 1), (1, 1), (0, 0)]), (3, 3), (0, 1))
         return np.einsum("yxcij,ijct->yxt", windows, taps, optimize=True)
 
-    model, (rows, columns) = np.load(trained.PARAMETERS), np.array(noisy.shape) // 2
-    slopes = [2 * np.diff(estimate, axis=a, append=estimate.take([-1], a)) for a in (0, 1)]
-    layers = np.array([noisy - estimate, *slopes], float) / deviation
-    layers /= 1 + np.abs(layers) / 8
-    cells = layers.reshape(3, rows, 2, columns, 2).transpose(1, 3, 0, 2, 4)
-    codes = filtered(cells.reshape(rows, columns, 12), model["analysis"])
-    for taps, group, offsets in zip(
-        model["overlaps"], model["groups"], model["offsets"], strict=True
-    ):
-        change = filtered(codes, taps)
-        codes += change * (np.abs(change) @ group[0, 0] + offsets[kind]).clip(0, 1)
-    blocks = filtered(codes, model["synthesis"]).reshape(rows, columns, 2, 2)
-    return blocks.swapaxes(1, 2).reshape(noisy.shape) * deviation
+    def blocks(grid):
+        return grid.reshape(len(grid) // 2, 2, -1, 2, grid.shape[-1]).swapaxes(1, 2)
+
+    def spread(cells):
+        rows, columns, _ = cells.shape
+        turned = cells.reshape(rows, columns, 2, 2, -1).swapaxes(1, 2)
+        return turned.reshape(2 * rows, 2 * columns, -1)
+
+    def coded(codes, scale):
+        groups, offsets = model[f"{scale}.groups"], model[f"{scale}.offsets"]
+        for step, taps in enumerate(model[f"{scale}.overlaps"]):
+            if scale == 0 and step == len(groups) // 2:
+                coarse = np.einsum("yxijc,ijct->yxt", blocks(codes), model["1.analysis"])
+                codes = codes + spread(coded(coarse, 1) @ model["1.synthesis"][0, 0])
+            change = filtered(codes, taps)
+            shares = np.abs(change) @ groups[step, 0, 0] + conditions @ offsets[step]
+            codes = codes + change * shares.clip(0, 1)
+        return codes
+
+    slopes = [
+        np.diff(p, axis=a, append=p.take([-1], a)) for p in (2 * estimate, guide) for a in (0, 1)
+    ]
+    layers = np.dstack([noisy - estimate, *slopes]) / deviation[..., None].astype(float)
+    cells = np.moveaxis(blocks(layers / (1 + np.abs(layers) / 8)), -1, 2)
+    codes = coded(filtered(cells.reshape(*cells.shape[:2], -1), model["0.analysis"]), 0)
+    return spread(filtered(codes, model["0.synthesis"]))[..., 0] * deviation
 
 
-@pytest.mark.parametrize(("shape", "kind"), [((2, 2), 0), ((22, 38), 1), ((64, 16), 3)])
-def test_the_kernels_compute_the_model(grey, rng, shape, kind):
-    estimate = (255 * grey[100 : 100 + shape[0], : shape[1]]).astype(np.float32)
-    deviation = rng.uniform(10, 20, shape).astype(np.float32)
-    noisy = estimate + deviation * rng.standard_normal(shape, np.float32)
-    found = trained.correction(noisy, estimate, deviation, kind, 1, ignore)
-    assert np.allclose(found, plain_correction(noisy, estimate, deviation, kind), atol=5e-3)
-    assert np.array_equal(trained.correction(-noisy, -estimate, deviation, kind, 1, ignore), -found)
+@pytest.mark.parametrize("shape", [(4, 4), (20, 36), (64, 16), (12, 68)])
+def test_the_kernels_compute_the_model(grey, rng, shape):
+    estimate, guide = (255 * grey[y : y + shape[0], : shape[1]] for y in (100, 20))
+    deviation, conditions = rng.uniform(10, 20, shape), np.append(rng.uniform(-0.5, 1, 6), 1)
+    planes = np.float32([rng.normal(estimate, deviation), estimate, guide, deviation])
+    coder = Coder.load(PARAMETERS)
+    found = coder(planes, conditions)
+    assert np.allclose(found, plain_correction(*planes, conditions), atol=5e-3)
+    planes[:3] *= -1
+    assert np.array_equal(coder(planes, conditions), -found)
+
+
+def test_every_view_and_tile_comes_back_to_its_place(grey, rng):
+    clean = np.float32(np.hstack([grey, grey[::-1]])[None, :61, :451])
+    noisy = rng.normal(clean, 0.1).astype(np.float32)
+    estimate, noise = ndimage.gaussian_filter(noisy, (0, 1, 1)), NoiseModel.white(0.1, 1, "given")
+    one, all_eight = (corrected(noisy, estimate, noise, v, ignore) - estimate for v in (1, 8))
+    assert np.std(all_eight - one) < 0.5 * np.std(one)
 
 
 def test_the_parameters_are_small_and_plain():
-    assert trained.PARAMETERS.stat().st_size < 3e6
-    with np.load(trained.PARAMETERS, allow_pickle=False) as stored:
+    assert PARAMETERS.stat().st_size < 3e6
+    with np.load(PARAMETERS, allow_pickle=False) as stored:
         assert all(np.isfinite(stored[name]).all() for name in stored)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from imgsub.patches.dictionary import cosines
 from imgsub.runtime.checks import Floats
 
 Values = NDArray[np.float64]
@@ -34,8 +35,7 @@ def ratio(top: float, bottom: float) -> float:
 
 
 def _transform_and_bands() -> tuple[Floats, Floats]:
-    waves = np.cos(np.outer(np.arange(SIDE) + 0.5, np.arange(SIDE)) * np.pi / SIDE)
-    waves /= np.linalg.norm(waves, axis=0)
+    waves = cosines(SIDE).T
     down, across = np.divmod(np.arange(SIDE * SIDE), SIDE)
     ring, odd = np.digitize(np.hypot(down, across), [1, 2, 4.5, 6.5]), (down + across) % 2 == 1
     bands = np.stack([ring == 1, (ring == 2) & ~odd, (ring == 2) & odd, ring == 3, ring == 4], 1)

@@ -11,7 +11,7 @@ from imgsub.pipelines.denoise.dictionary import DictionaryPass
 from imgsub.pipelines.denoise.grouped import GroupedPass
 from imgsub.pipelines.denoise.noise import NoiseModel, from_opponent, to_opponent
 from imgsub.pipelines.denoise.picture import Picture
-from imgsub.pipelines.denoise.trained import correction
+from imgsub.pipelines.denoise.trained import corrected
 from imgsub.pipelines.options import Method, Quality
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress, stages
@@ -36,26 +36,26 @@ class Recipe:
     regrouped: GroupedPass | None = None
 
 
-_PIXELS = GroupedPass(True, size=10, group=64, step=8, search=64, overshoot=0.7)
+_PIXELS = GroupedPass(True, size=8, group=64, step=8, search=64, overshoot=0.55)
 _PATCHES = GroupedPass(False, 6, 32, step=4, noise_weight=1.0, feedback=0.07, overshoot=-0.1)
 
 RECIPES: dict[tuple[Method, Quality], Recipe] = {
     ("nonlocal", "best"): Recipe(
         DictionaryPass(n_atoms=256, n_steps=60, step=1, tolerance=1.05),
-        (replace(_PIXELS, step=4), replace(_PATCHES, step=2, search=64)),
+        (replace(_PIXELS, size=10, step=4, overshoot=0.7), replace(_PATCHES, step=2, search=64)),
         coarse_shares=(1.0, 0.4, 0.3),
         views=8,
-        regrouped=replace(_PIXELS, step=5, overshoot=-0.75),
+        regrouped=replace(_PIXELS, size=10, step=6, overshoot=-0.75),
     ),
     ("nonlocal", "balanced"): Recipe(
         DictionaryPass(n_atoms=128, n_steps=16, step=2, tolerance=1.05),
         (_PIXELS, _PATCHES),
         coarse_shares=(1.0, 0.4, 0.3),
-        views=2,
+        views=1,
     ),
     ("nonlocal", "fast"): Recipe(
         DictionaryPass(n_atoms=64, n_steps=10, step=2, tolerance=1.07),
-        (GroupedPass(False, size=8, group=32, step=5, overshoot=0.15),),
+        (GroupedPass(False, size=8, group=32, step=6, overshoot=0.15),),
         coarse_shares=(1.0, 0.4),
         views=1,
     ),
@@ -104,22 +104,12 @@ class Denoiser:
             # Matching favours patches with fewer photons, which would darken faint pictures.
             estimate += local_mean(planes - estimate, halvings=4)
         if recipe.views:
-            better = self._corrected(planes, estimate, second)
+            better = corrected(planes, estimate, self.noise, recipe.views, second)
             if recipe.regrouped and min(height, width) >= _SMALLEST:
                 noise = self.noise.variances(0), self.noise.gain_map(better[:1])
                 better = recipe.regrouped.estimate(planes, better, *noise, third)
             estimate = better - local_mean(better - estimate, halvings=5)
         return from_opponent(estimate)
-
-    def _corrected(self, noisy: Floats, estimate: Floats, progress: Progress) -> Floats:
-        corrected, deviations = estimate.copy(), self.noise.deviations(estimate[0])
-        for channel, report in enumerate(stages(progress, [1] * len(noisy))):
-            # Correlated chroma noise is mostly coarse, so the finest scale understates it.
-            scale = 1.4 if channel and self.noise.is_correlated else 1
-            layers = noisy[channel], estimate[channel], scale * deviations[channel]
-            kind = self.noise.kind(channel)
-            corrected[channel] += correction(*layers, kind, self.recipe.views, report)
-        return corrected
 
     def _estimate(self, noisy: Floats, scale: int, progress: Progress) -> Floats:
         height, width = noisy.shape[1:]

@@ -91,17 +91,6 @@ class NoiseModel:
         coarse = np.interp(halve(luma), self.brightness, self.gain).astype(np.float32)
         return double(coarse, luma.shape)
 
-    def deviations(self, luma: Floats) -> Floats:
-        """The deviation at full scale, for each channel and pixel of a (y, x) plane."""
-        levels, gain = self.variances(0).astype(np.float32)[:, None, None], self.gain_map(luma)
-        if gain is None:
-            return np.broadcast_to(np.sqrt(levels), (len(levels), *luma.shape))
-        return np.sqrt(levels * gain)
-
-    def kind(self, channel: int) -> int:
-        """Which of the trained thresholds suit a channel: luma or chroma, white or correlated."""
-        return 2 * self.is_correlated + (channel > 0)
-
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
         """Such noise at a gain of 1, as grey or RGB of shape (..., channel, y, x)."""
         noise = rng.standard_normal(shape, np.float32)
