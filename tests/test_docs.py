@@ -11,12 +11,10 @@ ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 SHELL_EXAMPLE = re.compile(r"```sh\n(.*?)```", re.DOTALL)
 COMMAND = re.compile(r"(?:^|bin/)imgsub (.*sample_images/.*)", re.MULTILINE)
-# It shows calls on arrays of the reader's own.
-SKETCHES = {ROOT / "docs/denoising.md"}
 TEXTS = {
     page: page.read_text("utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
-PAGES = [page for page, text in TEXTS.items() if EXAMPLE.search(text) and page not in SKETCHES]
+PAGES = [page for page, text in TEXTS.items() if EXAMPLE.search(text)]
 COMMANDS = {
     page.name: lines
     for page, text in TEXTS.items()
