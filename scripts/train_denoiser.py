@@ -58,6 +58,8 @@ def train(records: np.ndarray, n_steps: int, checkpoint: Path, output: Path) -> 
         print(f"step {steps.stop}: {np.mean(gains):.3f} dB", flush=True)
         _save(checkpoint, steps.stop, network, optimiser)
         np.savez_compressed(output, **network.arrays())
+    if done >= n_steps:  # the last run may have stopped before its output was whole
+        np.savez_compressed(output, **network.arrays())
 
 
 def _save(path: Path, step: int, network: Scale, optimiser: torch.optim.Optimizer) -> None:
@@ -86,7 +88,7 @@ def main() -> None:
     parser.add_argument("wallpapers", type=Path, help="the JPEGs of budgie-backgrounds 3.0")
     parser.add_argument("folder", type=Path, help="for the examples (1.7 GB) and checkpoints")
     parser.add_argument("--steps", type=int, default=86_000)
-    parser.add_argument("--output", type=Path, default=PARAMETERS)
+    parser.add_argument("--output", type=Path, default=PARAMETERS, help="default: in the package")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     records = training_set(given.folder / "examples.npy", given.wallpapers, PAIRS)
