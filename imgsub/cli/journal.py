@@ -59,6 +59,9 @@ class Entry:
             self._save()
         elif self._path:
             _remove([self._path])
+            # A run that got nowhere leaves nothing behind.
+            if self._flag and not any(self._flag.parent.glob("*.json")):
+                _remove([self._flag])
 
     def _is_intact(self, name: str) -> bool:
         with suppress(OSError):

@@ -41,7 +41,7 @@ def apply_own_alpha(samples: NDArray[Any], source: Picture) -> None:
         alpha[...] = product if alpha.dtype.kind == "f" else np.rint(product)
     erased = (alpha == 0) | hidden_pixels(source)
     for channel in np.moveaxis(samples, -1, 0):
-        np.copyto(channel, 0, where=erased)
+        np.copyto(channel, channel.dtype.type(0), where=erased)
 
 
 def geometry_of(source: Picture, samples: NDArray[Any], axes: str) -> Metadata:

@@ -109,10 +109,7 @@ def test_no_harm_away_from_photographs(subject, rng, monkeypatch):
     error = np.std(denoise(noisy, sigma=sigma) - clean)
     key = "nonlocal", "balanced"
     monkeypatch.setitem(RECIPES, key, replace(RECIPES[key], views=0))
-    # The smallest and smoothest picture loses 0.1 dB.
-    assert error < (1.015 if subject == "microscopy" else 1.005) * np.std(
-        denoise(noisy, sigma=sigma) - clean
-    )
+    assert error < 1.005 * np.std(denoise(noisy, sigma=sigma) - clean)
 
 
 @pytest.mark.parametrize("quality", ["balanced", "best"])
@@ -129,3 +126,17 @@ def test_each_quality_beats_the_one_below(grey, rng, psnr):
         for quality in ("fast", "balanced", "best")
     )
     assert fast + 0.1 < balanced < best - 0.03
+
+
+@pytest.mark.parametrize("quality", ["fast", "balanced"])
+def test_counts_below_one_photon_keep_their_contrast(rng, quality, monkeypatch):
+    is_bright = (np.indices((192, 192)) // 12 % 3 == 1).all(axis=0)
+    counts = rng.poisson(0.01 + 0.1 * is_bright).astype(float)
+
+    def contrast():
+        result = denoise(counts, quality=quality)
+        return result[is_bright].mean() - result[~is_bright].mean()
+
+    found, key = contrast(), ("nonlocal", quality)
+    monkeypatch.setitem(RECIPES, key, replace(RECIPES[key], views=0))
+    assert found > 0.9 * contrast() > 0

@@ -70,6 +70,7 @@ def denoise(
         rng: Seeds the patches that the dictionary is learnt on, and the choice of the weight.
         progress: Called with the fraction done.
 
+    >>> import numpy as np
     >>> noisy = np.random.default_rng(0).normal(100, 10, (64, 64))
     >>> bool(denoise(noisy).std() < 2)
     True
@@ -132,6 +133,7 @@ def denoise_with_report(
 def estimate_noise(image: ArrayLike, *, channel_axis: ChannelAxis = "auto") -> list[NoiseModel]:
     """The noise that `denoise` would find, one model for each grey or RGB plane.
 
+    >>> import numpy as np
     >>> noisy = np.random.default_rng(0).normal(100, 10, (128, 128))
     >>> round(estimate_noise(noisy)[0].sigma)
     10

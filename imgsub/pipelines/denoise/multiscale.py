@@ -19,6 +19,7 @@ from imgsub.runtime.progress import Progress, stages
 _TILE, OVERLAP = 2048, 48
 # Smaller planes are mirrored up to this size, in which every patch finds a full group.
 _SMALLEST = 20
+_ENOUGH_PHOTONS = 3
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,20 @@ class Denoiser:
             if recipe.regrouped and min(height, width) >= _SMALLEST:
                 noise = self.noise.variances(0), self.noise.gain_map(better[:1])
                 better = recipe.regrouped.estimate(planes, better, *noise, third)
-            estimate = better - local_mean(better - estimate, halvings=5)
+            change = (better - estimate) * self._trust(estimate[:1])
+            estimate += change - local_mean(change, halvings=5)
         return from_opponent(estimate)
+
+    def _trust(self, luma: Floats) -> Floats | float:
+        """The correction's share at each pixel. It would take lone photons for outliers."""
+        noise = self.noise
+        if noise.is_correlated or len(noise.gain) != 2:  # only photon noise follows a line
+            return 1.0
+        slope = np.ptp(noise.gain) / np.ptp(noise.brightness)
+        gain = np.interp(local_mean(luma, halvings=2), noise.brightness, noise.gain)
+        photons = gain / max(noise.variances(0)[0] * slope**2, 1e-30)
+        share: Floats = np.minimum(photons / _ENOUGH_PHOTONS, 1, dtype=np.float32)
+        return share
 
     def _estimate(self, noisy: Floats, scale: int, progress: Progress) -> Floats:
         height, width = noisy.shape[1:]

@@ -40,6 +40,7 @@ def inpaint(
         channel_axis: With "auto", a last axis of length 4 or less is colour. None means grey.
         progress: Called with the fraction done.
 
+    >>> import numpy as np
     >>> inpaint([[10, 10, 10], [10, 99, 10]], [[0, 0, 0], [0, 1, 0]]).tolist()
     [[10, 10, 10], [10, 10, 10]]
     """

@@ -17,6 +17,10 @@ PARAMETERS = Path(__file__).with_name("parameters.npz")
 _TILE, _OVERLAP = 400, 12
 # The rows of `NoiseModel.power` under correlated noise.
 _BANDS = 4
+# Off the training set a correction has errors of its own, so only a share of it is added. Under
+# white noise they are this large beside it, and average out over views. Real cameras differ from
+# the simulated one in ways that do not.
+_VIEW_VARIANCE, _CORRELATED_SHARE = 1 / 3, 0.4
 
 #: A channel's planes (noisy, estimate, guide, deviation), and the conditions of its thresholds.
 Inputs = tuple[list[Floats], Floats]
@@ -46,10 +50,11 @@ def corrected(
 ) -> Floats:
     """A better (channel, y, x) `estimate`: the mean over up to 8 mirrored and shifted `views`."""
     result, channels = estimate.copy(), inputs(noisy, estimate, noise)
+    share = _CORRELATED_SHARE / views if noise.is_correlated else 1 / (views + _VIEW_VARIANCE)
     jobs = list(product(range(len(noisy)), tiles(noisy.shape[1:], _TILE, _OVERLAP), range(views)))
     corrections = in_order(lambda job: _correction(*channels[job[0]], *job[1:]), jobs)
     for done, ((channel, tile, _), correction) in enumerate(zip(jobs, corrections, strict=True), 1):
-        result[channel][tile.write] += correction[tile.keep] / views
+        result[channel][tile.write] += share * correction[tile.keep]
         progress(done / len(jobs))
     return result
 
