@@ -126,9 +126,10 @@ def chunked_session(batch: Batch, pool: Pool, path: Path, title: str) -> Iterato
         with writing(target):
             folder, was_other = stack.enter_context(unfinished.workspace(target, batch.key))
         if was_other:
-            console.complain(
-                f"warning: {target}: starting again, since the unfinished work there was made "
-                "from another input, with other options or by another version"
+            console.warn(
+                "starting again, since the unfinished work there was made from another input, "
+                "with other options or by another version",
+                target,
             )
         with (
             _naming_kept_work(target),
@@ -161,7 +162,7 @@ def _check_target(batch: Batch, source: "Source", tree: "Tree", target: Path) ->
     if source.tree and source.tree.others:
         console.warn(f"the input's {', '.join(source.tree.others)} will not be copied", target)
     if lost:
-        console.complain(f"warning: {target}: {name} cannot keep the {', '.join(lost)}")
+        console.warn(f"{name} cannot keep the {', '.join(lost)}", target)
 
 
 @contextmanager
