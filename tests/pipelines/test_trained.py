@@ -65,12 +65,16 @@ def test_the_kernels_compute_the_model(grey, rng, shape):
     assert np.array_equal(coder(planes, conditions), -found)
 
 
-def test_every_view_and_tile_comes_back_to_its_place(grey, rng):
-    clean = np.float32(np.hstack([grey, grey[::-1]])[None, :61, :451])
-    noisy = rng.normal(clean, 0.1).astype(np.float32)
-    estimate, noise = ndimage.gaussian_filter(noisy, (0, 1, 1)), NoiseModel.white(0.1, 1, "given")
-    one, all_eight = (corrected(noisy, estimate, noise, v, ignore) - estimate for v in (1, 8))
-    assert np.std(all_eight - one) < 0.5 * np.std(one)
+@pytest.mark.parametrize("n_views", [1, 8])
+def test_every_view_and_tile_comes_back_to_its_place(rng, monkeypatch, n_views):
+    # A coder that works pixel by pixel gives the same in every view and tile.
+    monkeypatch.setattr(Coder, "__call__", lambda self, planes, conditions: planes[0] - planes[1])
+    noisy, estimate = rng.random((2, 3, 61, 451), np.float32)
+    noise = NoiseModel.white(0.1, 3, "given")
+    change = corrected(noisy, estimate, noise, n_views, ignore) - estimate
+    share = change.std() / (noisy - estimate).std()
+    assert 0.5 < share < 1.001
+    assert np.allclose(change, share * (noisy - estimate), atol=1e-5)
 
 
 def test_the_parameters_are_small_and_plain():
