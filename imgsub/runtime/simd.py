@@ -263,6 +263,42 @@ def zip_halves(_: Any, first: Any, second: Any) -> _Typed:
     return types.UniTuple(first, 2)(first, second), generate
 
 
+@_operation
+def converted(_: Any, vector: Any, array: Any) -> _Typed:
+    """Integers as floats, or floats as the nearest integers, in the element type of `array`."""
+    result = _VectorType(array.dtype, vector.count)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, value = context.get_value_type(result), arguments[0]
+        if isinstance(vector.dtype, types.Integer):
+            return builder.sitofp(value, kind)
+        return builder.fptosi(_call(builder, "rint", value.type, value), kind)
+
+    return result(vector, array), generate
+
+
+@_operation
+def add_pairs(_: Any, sums: Any, weights: Any, pair: Any) -> _Typed:
+    """Add to each int32 the dot product of a `pair` of int16 with the two packed in its weight.
+
+    LLVM makes one x86 instruction of this, with twice the products of one on floats.
+    """
+    wide = ir.VectorType(_I32, 2 * sums.count)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        packed = builder.bitcast(arguments[2], _I32)
+        factors = arguments[1], _as_vector(context, builder, packed, types.int32, weights)
+        halves = (builder.bitcast(f, ir.VectorType(ir.IntType(16), wide.count)) for f in factors)
+        products = builder.mul(*(builder.sext(half, wide) for half in halves))
+        even, odd = (
+            _shuffle(builder, products, products, [*range(first, wide.count, 2)])
+            for first in (0, 1)
+        )
+        return builder.add(arguments[0], builder.add(even, odd))
+
+    return sums(sums, weights, pair), generate
+
+
 def _define(
     symbols: list[Any], emit: Callable[[Any, Any, Any], Any], compares: bool = False
 ) -> None:

@@ -11,6 +11,7 @@ from imgsub import set_threads
 from imgsub.pipelines.denoise.multiscale import RECIPES, Denoiser
 from imgsub.pipelines.denoise.noise import to_opponent
 from imgsub.pipelines.denoise.trained.coding import cells
+from imgsub.pipelines.denoise.trained.kernels import LEVELS
 from imgsub.pipelines.denoise.trained.views import inputs
 from imgsub.runtime.progress import ignore
 from imgsub.runtime.threads import serial_blas
@@ -31,7 +32,7 @@ def _records(channels: int, rng: np.random.Generator) -> list[Record]:
     records = []
     for channel, (planes, conditions) in enumerate(inputs(noisy, estimate, spoilt.noise)):
         wanted = ((clean - estimate)[channel] / planes[-1]).reshape(SIDE // 2, 2, SIDE // 2, 2)
-        grid = cells(np.array(planes))[1:-1, 1:-1]
+        grid = cells(np.array(planes))[1:-1, 1:-1] / LEVELS
         records.append((grid, wanted.swapaxes(1, 2).reshape(*grid.shape[:2], 4), conditions))
     return records
 

@@ -36,9 +36,10 @@ def plain_correction(noisy, estimate, guide, deviation, conditions):
     def coded(codes, scale):
         groups, offsets = model[f"{scale}.groups"], model[f"{scale}.offsets"]
         for step, taps in enumerate(model[f"{scale}.overlaps"]):
-            if scale == 0 and step == len(groups) // 2:
-                coarse = np.einsum("yxijc,ijct->yxt", blocks(codes), model["1.analysis"])
-                codes = codes + spread(coded(coarse, 1) @ model["1.synthesis"][0, 0])
+            if f"{scale + 1}.analysis" in model and step == len(groups) // 2:
+                down, up = model[f"{scale + 1}.analysis"], model[f"{scale + 1}.synthesis"]
+                coarse = np.einsum("yxijc,ijct->yxt", blocks(codes), down)
+                codes = codes + spread(coded(coarse, scale + 1) @ up[0, 0])
             change = filtered(codes, taps)
             shares = np.abs(change) @ groups[step, 0, 0] + conditions @ offsets[step]
             codes = codes + change * shares.clip(0, 1)
@@ -53,14 +54,15 @@ def plain_correction(noisy, estimate, guide, deviation, conditions):
     return spread(filtered(codes, model["0.synthesis"]))[..., 0] * deviation
 
 
-@pytest.mark.parametrize("shape", [(4, 4), (20, 36), (64, 16), (12, 68)])
+@pytest.mark.parametrize("shape", [(8, 8), (24, 40), (64, 16), (16, 136)])
 def test_the_kernels_compute_the_model(grey, rng, shape):
     estimate, guide = (255 * grey[y : y + shape[0], : shape[1]] for y in (100, 20))
     deviation, conditions = rng.uniform(10, 20, shape), np.append(rng.uniform(-0.5, 1, 6), 1)
     planes = np.float32([rng.normal(estimate, deviation), estimate, guide, deviation])
     coder = Coder.load(PARAMETERS)
     found = coder(planes, conditions)
-    assert np.allclose(found, plain_correction(*planes, conditions), atol=5e-3)
+    # The kernels round to 1/512 of a deviation at every step.
+    assert np.abs((found - plain_correction(*planes, conditions)) / deviation).max() < 0.01
     planes[:3] *= -1
     assert np.array_equal(coder(planes, conditions), -found)
 
@@ -81,6 +83,12 @@ def test_the_parameters_are_small_and_plain():
     assert PARAMETERS.stat().st_size < 3e6
     with np.load(PARAMETERS, allow_pickle=False) as stored:
         assert all(np.isfinite(stored[name]).all() for name in stored)
+
+
+def test_no_input_can_overflow_a_sum():
+    with np.load(PARAMETERS) as stored:
+        filters = [stored[name] for name in stored if not name.endswith(("unit", "offsets"))]
+    assert max(np.abs(taps.astype(int)).sum((-4, -3, -2)).max() for taps in filters) < 2**31 / 2**15
 
 
 def chart():
