@@ -1,1 +1,1 @@
-"""Extracting, grouping and averaging patches, and cutting images into tiles."""
+"""Extracting, matching and averaging patches; their dictionaries; pyramids and tiles."""

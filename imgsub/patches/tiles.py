@@ -24,32 +24,35 @@ class Tile(NamedTuple):
 def tiles(shape: tuple[int, ...], longest: int, overlap: int) -> list[Tile]:
     """Cover `shape` with tiles of about equal size that start at multiples of `overlap`."""
 
-    def along(length: int) -> list[tuple[slice, slice, slice]]:
+    def starts(length: int) -> list[int]:
         count = math.ceil(length / longest)
-        cuts = [round(length * part / count / overlap) * overlap for part in range(count)]
-        parts = []
-        for start, stop in pairwise([*cuts, length]):
-            read = slice(max(start - overlap, 0), min(stop + overlap, length))
-            parts.append((read, slice(start - read.start, stop - read.start), slice(start, stop)))
-        return parts
+        return [round(length * part / count / overlap) * overlap for part in range(count)]
 
-    return [Tile(*zip(*parts, strict=True)) for parts in product(*map(along, shape))]
+    return _cover(shape, map(starts, shape), [overlap] * len(shape))
 
 
 def grid_tiles(
     shape: tuple[int, ...], sides: tuple[int, ...], overlaps: tuple[int, ...]
 ) -> list[Tile]:
     """Like `tiles`, but they write at multiples of `sides`, as the chunks of a store lie."""
+    starts = (range(0, length, side) for length, side in zip(shape, sides, strict=True))
+    return _cover(shape, starts, overlaps)
 
-    def along(length: int, side: int, overlap: int) -> list[tuple[slice, slice, slice]]:
+
+def _cover(
+    shape: tuple[int, ...], starts: Iterable[Iterable[int]], overlaps: Iterable[int]
+) -> list[Tile]:
+    """Tiles that write from each axis's `starts`, and read from a multiple of its overlap."""
+
+    def along(length: int, cuts: Iterable[int], overlap: int) -> list[tuple[slice, slice, slice]]:
         parts = []
-        for start, stop in pairwise([*range(0, length, side), length]):
+        for start, stop in pairwise([*cuts, length]):
             first = max(start - overlap - start % max(overlap, 1), 0)
             read = slice(first, min(stop + overlap, length))
             parts.append((read, slice(start - first, stop - first), slice(start, stop)))
         return parts
 
-    spans = map(along, shape, sides, overlaps)
+    spans = map(along, shape, starts, overlaps)
     return [Tile(*zip(*parts, strict=True)) for parts in product(*spans)]
 
 
