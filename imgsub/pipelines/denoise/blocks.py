@@ -88,9 +88,8 @@ class Blocks:
         power = (np.square(spectra, out=spectra) @ _BANDS).reshape(-1, channels, TOP + 1)
         share = np.einsum("cyxij->cyx", windows(clipped)).ravel() / SIDE**2
         usable = np.isfinite(power.sum(axis=(1, 2))) & power[:, 0].any(axis=1)
-        return cls(brightness, power.astype(np.float64), share > 0.1, _oddness(pixels[::channels]))[
-            usable
-        ]
+        every = cls(brightness, power.astype(np.float64), share > 0.1, _oddness(pixels[::channels]))
+        return every[usable]
 
     def __len__(self) -> int:
         return len(self.brightness)

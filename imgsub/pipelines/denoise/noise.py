@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from imgsub.patches.pyramid import double, halve
 from imgsub.runtime.checks import Floats
 
-#: Red, green and blue to luma and two chroma channels. The rows are orthogonal and equally long,
-#: so white noise stays white, with a third of its variance.
-OPPONENT = np.array(
+# Red, green and blue to luma and two chroma channels. The rows are orthogonal and equally long,
+# so white noise stays white, with a third of its variance.
+_OPPONENT = np.array(
     [np.array([1, 1, 1]) / 3, np.array([1, 0, -1]) / 6**0.5, np.array([1, -2, 1]) / 18**0.5],
     np.float32,
 )
@@ -20,12 +20,12 @@ OPPONENT = np.array(
 
 def to_opponent(planes: Floats) -> Floats:
     """Turn (..., channel, y, x) from RGB to luma and chroma; one channel stays as it is."""
-    return _mixed(OPPONENT, planes)
+    return _mixed(_OPPONENT, planes)
 
 
 def from_opponent(planes: Floats) -> Floats:
     """The inverse of `to_opponent`."""
-    return _mixed(3 * OPPONENT.T, planes)
+    return _mixed(3 * _OPPONENT.T, planes)
 
 
 def _mixed(matrix: Floats, planes: Floats) -> Floats:

@@ -98,7 +98,7 @@ class Settings:
     ) -> Layout:
         """The axes of an image. Raises ValueError unless they suit these options."""
         layout = Layout.of(shape, channel_axis, depth_axis if self.method == "tv" else None)
-        self.solver(layout.extent)
+        self.solver(layout.extent)  # checks the spacing
         return layout
 
     def solver(self, extent: tuple[int, ...]) -> VariationDenoiser:
@@ -122,8 +122,8 @@ class Settings:
         extent, groups = source.shape[1:], list(channel_groups(source))
         reports = stages(progress, [read.stop - (read.start or 0) for read, _ in groups])
         for (read, write), report in zip(groups, reports, strict=True):
-            is_last = may_have_alpha and len(source) in (2, 4) and read.stop == len(source)
-            if fitted := self._fit(take, extent, read, write, may_be_alpha=is_last):
+            may_be_alpha = may_have_alpha and _lies_where_alpha_would(read, len(source))
+            if fitted := self._fit(take, extent, read, write, may_be_alpha):
                 (fit, sample, rng), solve = fitted, None
                 picture = Picture(source[read], target[write], fit.units, sample.crops)
                 if self.method == "tv":
@@ -144,14 +144,14 @@ class Settings:
 
     def fit(self, samples: Samples, extent: tuple[int, ...], may_have_alpha: bool) -> list[Fit]:
         """For `clean_region`, the fit of each picture in an image that is not at hand."""
-        crops = np.concatenate([samples[request] for request in Sample.requests(extent)])
-        channels, fits = crops.shape[1], []
+
+        def take(request: Request, channels: slice) -> NDArray[Any]:
+            return samples[request][:, channels]
+
+        crops, fits = _crops(samples, extent), []
         for read, write in channel_groups(crops[:, :, 0].swapaxes(0, 1)):
-            is_last = may_have_alpha and channels in (2, 4) and read.stop == channels
-            fitted = self._fit(
-                lambda request, part: samples[request][:, part], extent, read, write, is_last
-            )
-            if fitted:
+            may_be_alpha = may_have_alpha and _lies_where_alpha_would(read, crops.shape[1])
+            if fitted := self._fit(take, extent, read, write, may_be_alpha):
                 fit, sample, rng = fitted
                 if self.method != "tv" and fit.noise:
                     recipe = RECIPES[self.method, self.quality]
@@ -165,7 +165,7 @@ class Settings:
 
     def with_common_rounding(self, fit: Fit, samples: Samples, extent: tuple[int, ...]) -> Fit:
         """Left to itself, a dark region would dither where its bright neighbour rounds."""
-        crops = np.concatenate([samples[request] for request in Sample.requests(extent)])
+        crops = _crops(samples, extent)
         if crops.dtype.kind not in "iu":
             return fit
         source = np.concatenate(list(crops[:: len(crops) // _ROUNDING_CROPS | 1]), axis=2)
@@ -205,3 +205,12 @@ class Settings:
         elif noise.sigma * self.strength >= WEAKEST:
             fit = replace(fit, noise=noise.amplified(min(self.strength, STRONGEST / noise.sigma)))
         return fit, sample, rng
+
+
+def _lies_where_alpha_would(read: slice, channels: int) -> bool:
+    return channels in (2, 4) and read.stop == channels
+
+
+def _crops(samples: Samples, extent: tuple[int, ...]) -> NDArray[Any]:
+    """The crops of all channels that a `Sample` is made from, as (crop, channel, z, y, x)."""
+    return np.concatenate([samples[request] for request in Sample.requests(extent)])
