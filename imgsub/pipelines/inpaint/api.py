@@ -10,8 +10,8 @@ from imgsub.cuts.edges import Mask
 from imgsub.patches.dictionary import PatchDictionary
 from imgsub.pipelines.denoise import denoise
 from imgsub.pipelines.denoise.dictionary import atoms_of
+from imgsub.pipelines.inpaint.channels import check_something_is_known, fill_order
 from imgsub.pipelines.inpaint.picture import fill_whole
-from imgsub.pipelines.inpaint.thickness import thick_parts
 from imgsub.pipelines.layout import ChannelAxis, Layout, channels_first
 from imgsub.runtime.checks import non_negative, real_array
 from imgsub.runtime.progress import Progress, ignore, stages
@@ -29,8 +29,8 @@ def inpaint(
 ) -> NDArray[Any]:
     """Fill in the missing pixels of a grey or colour image, or of each plane of a stack.
 
-    The result has the input's dtype, shape and scale. Known pixels come back bit for bit, and what
-    lay in the missing ones has no effect. A Dask array gives a lazy Dask array.
+    The result has the input's dtype, shape and scale. Without `sigma`, known pixels come back bit
+    for bit. What lay in the missing ones has no effect. A Dask array gives a lazy Dask array.
 
     Args:
         mask: Nonzero where pixels are missing; shaped like a plane, like the image without its
@@ -54,7 +54,7 @@ def inpaint(
         check_something_is_known(missing[place], place)
         jobs += [(planes[place][group], gaps) for group, gaps in fill_order(missing[place])]
     progress = progress or ignore
-    *fillings, cleaning = stages(progress, [1] * len(jobs) + [len(jobs) if noise else 1e-9])
+    *fillings, cleaning = stages(progress, [1] * len(jobs) + [len(jobs) if noise else 0])
     with serial_blas():
         for (picture, gaps), report in zip(jobs, fillings, strict=True):
             fill_whole(picture, gaps, noise, atoms, report)
@@ -96,25 +96,3 @@ def check_can_mark_gaps(dtype: np.dtype[Any]) -> None:
     """Refuse the type of an image that comes without a mask, unless it has NaN."""
     if dtype.kind != "f":
         raise ValueError(f"give a mask: an image of {dtype} cannot mark its gaps with NaN")
-
-
-def check_something_is_known(missing: Mask, place: tuple[int, ...]) -> None:
-    is_blank = missing.all(axis=(1, 2))
-    if is_blank.any():
-        where = "" if is_blank.all() else f" of channel {is_blank.argmax()}"
-        where += f" of plane {', '.join(map(str, place))}" if place else ""
-        raise ValueError(
-            f"every pixel{where} is missing, so there is nothing to fill from; in a mask, "
-            "nonzero means missing"
-        )
-
-
-def fill_order(missing: Mask) -> list[tuple[slice, Mask]]:
-    """Which channels to fill where, in turn: RGB together, and any other channel on its own."""
-    singles = [(slice(channel, channel + 1), gaps) for channel, gaps in enumerate(missing)]
-    if len(missing) not in (3, 4):
-        return singles
-    if all(np.array_equal(missing[0], gaps) for gaps in missing[1:3]):
-        return [(slice(3), missing[0]), *singles[3:]]
-    # Holes that the colours share are filled again, or each colour would come from other patches.
-    return [*singles, (slice(3), thick_parts(missing[0] & missing[1] & missing[2]))]

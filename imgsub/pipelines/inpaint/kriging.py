@@ -35,7 +35,7 @@ from imgsub.runtime.simd import (
 Single = float | np.float32
 
 _SEARCH = 32
-# Patches further away than this reach beyond the picture.
+# Only a patch that holds the `OUTSIDE` value of `average_patches` is further away than this.
 _BEYOND = 1e28
 
 
@@ -172,6 +172,7 @@ def _krige(
 @inline
 def _has_gap(known: Floats, y: int, x: int, size: int, margin: int) -> bool:
     """Whether a pixel is missing within the margin, which is waived at the picture's border."""
+    # Beyond the picture, `known` holds `OUTSIDE`.
     top = 0 if at(known, (y - 1, x)) > 1 else margin
     left = 0 if at(known, (y, x - 1)) > 1 else margin
     bottom = size if at(known, (y + size, x)) > 1 else size - margin

@@ -1,4 +1,4 @@
-"""What all parts of one grey or RGB picture share: its working units, and atoms from a sample."""
+"""What all parts of one grey or RGB picture share: its scaling, and atoms from a sample."""
 
 import math
 from typing import Any, NamedTuple, Self
@@ -11,56 +11,30 @@ from imgsub.patches.tiles import Sampling
 from imgsub.pipelines.denoise.dictionary import SIZE
 from imgsub.pipelines.denoise.noise import to_opponent
 from imgsub.pipelines.inpaint.coded import MOST_SHARE, learn_atoms
+from imgsub.pipelines.inpaint.scaling import Scaling
 from imgsub.pipelines.inpaint.smooth import smooth_fill
 from imgsub.pipelines.inpaint.thickness import thick_parts
 from imgsub.runtime.checks import Floats
 
-# Values this many levels out are markers or faults. Their squares must still fit float32.
-_WILD = 1e9
 # A picture's own atoms repay their learning from this many pixels in thin gaps on.
 _WORTH_LEARNING = 30_000
 _LEAST_CROPS = 8
 
 
-class Levels(NamedTuple):
-    """An origin and a step with which the known values span about 255 levels."""
-
-    origin: float
-    step: float
-
-    @classmethod
-    def of(cls, planes: NDArray[Any], missing: Mask) -> Self:
-        known = np.flatnonzero(~missing)
-        sample = planes[:, *np.divmod(known[:: len(known) // 20_000 | 1], missing.shape[1])]
-        values = np.unique(sample[np.isfinite(sample)]).astype(float)
-        if not len(values):
-            return cls(0.0, 1.0)
-        low, middle, high = values[len(values) * np.arange(1, 4) // 4].tolist()
-        return cls(middle, (high / 128 - low / 128) or abs(middle) / 128 or 1.0)
-
-    def to_working(self, planes: NDArray[Any], missing: Mask) -> tuple[NDArray[Any], Mask]:
-        """(channel, y, x) with 0 where it is unknown, and those pixels: missing or wild."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = (planes.astype(float) - self.origin) / self.step
-        unknown = missing | ~(np.abs(values) < _WILD).all(axis=0)
-        values[:, unknown] = 0
-        return values, unknown
-
-
 class Model(NamedTuple):
-    levels: Levels
+    scaling: Scaling
     #: For the first estimate of thin gaps, if at most `most_share` of a tile is missing.
     atoms: Floats | None
     most_share: float
 
     @classmethod
-    def fit(cls, levels: Levels, crops: NDArray[Any], shape: tuple[int, ...]) -> Self:
+    def fit(cls, scaling: Scaling, crops: NDArray[Any], shape: tuple[int, ...]) -> Self:
         """From `sampling(shape)` as (crop, channel, y, x), with NaN for what is missing."""
-        return cls(levels, _own_atoms(crops, math.prod(shape)), MOST_SHARE)
+        return cls(scaling, _own_atoms(crops, math.prod(shape)), MOST_SHARE)
 
     @classmethod
-    def given(cls, levels: Levels, atoms: Floats | None) -> Self:
-        return cls(levels, atoms, 1.0)
+    def given(cls, scaling: Scaling, atoms: Floats | None) -> Self:
+        return cls(scaling, atoms, 1.0)
 
 
 def sampling(shape: tuple[int, ...]) -> Sampling:
@@ -82,9 +56,9 @@ def _own_atoms(crops: NDArray[Any], area: int) -> Floats | None:
         return None
     # Atoms serve best where they were learnt, so the crops without gaps only make up the number.
     crops = crops[np.argsort(-counts, kind="stable")[: max(np.count_nonzero(counts), _LEAST_CROPS)]]
-    # In the sample's own levels, so that the atoms depend on nothing else.
+    # In the sample's own scaling, so that the atoms depend on nothing else.
     planes, missing = as_one_picture(crops)
-    values, unknown = Levels.of(planes, missing).to_working(planes, missing)
+    values, unknown = Scaling.of(planes, missing).to_working(planes, missing)
     thin, known = np.count_nonzero(unknown & ~thick_parts(unknown)), np.count_nonzero(~unknown)
     if thin * factor < _WORTH_LEARNING or thin > MOST_SHARE * (thin + known):
         return None

@@ -10,7 +10,8 @@ from imgsub.patches.tiles import Region
 from imgsub.pipelines.inpaint.holes import fill_holes
 from imgsub.pipelines.inpaint.holes.windows import plan
 from imgsub.pipelines.inpaint.limits import limits
-from imgsub.pipelines.inpaint.model import Levels, Model, sampling
+from imgsub.pipelines.inpaint.model import Model, sampling
+from imgsub.pipelines.inpaint.scaling import Scaling
 from imgsub.pipelines.inpaint.scattered import Gaps, fill_scattered
 from imgsub.pipelines.inpaint.thickness import thick_parts
 from imgsub.runtime.checks import Floats
@@ -32,14 +33,14 @@ def fill_whole(
     """`fill_picture`, with a model of the picture itself, or with `atoms`."""
     if not missing.any():
         return
-    levels = Levels.of(planes, missing)
+    scaling = Scaling.of(planes, missing)
     if atoms is None:
         crops = sampling(missing.shape).gather(
             lambda crop: np.where(missing[crop], np.nan, planes[:, *crop])
         )
-        model = Model.fit(levels, crops, missing.shape)
+        model = Model.fit(scaling, crops, missing.shape)
     else:
-        model = Model.given(levels, atoms)
+        model = Model.given(scaling, atoms)
     fill_picture(planes, missing, sigma, model, progress)
 
 
@@ -52,7 +53,7 @@ def fill_picture(
     part: Part | None = None,
 ) -> None:
     """Fill (channel, y, x) in place. The known pixels have white noise of `sigma`."""
-    (origin, step), thick = model.levels, None
+    scaling, thick = model.scaling, None
     if part:
         # A hole goes on from what earlier windows made of it, so that no seam crosses it.
         thick = thick_parts(missing)
@@ -61,7 +62,7 @@ def fill_picture(
     bands = blocks(len(missing), max(1, 2**15 // missing.shape[1]))
 
     def read(rows: slice) -> None:
-        working[:, rows], unknown[rows] = model.levels.to_working(planes[:, rows], missing[rows])
+        working[:, rows], unknown[rows] = scaling.to_working(planes[:, rows], missing[rows])
 
     for_each(read, bands)
     if unknown.all():
@@ -70,17 +71,15 @@ def fill_picture(
     scattered = wanted = unknown & ~holes
     if part:
         wanted = scattered & _needed(holes, part.keep)
-    first, second = stages(progress, [wanted.sum() + 1, 10 * holes.sum() + 1])
-    gaps = Gaps(unknown, scattered, wanted, part.corner if part else (0, 0), not part)
-    fill_scattered(working, gaps, (sigma / step) ** 2, model, first)
+    for_gaps, for_holes = stages(progress, [wanted.sum() + 1, 10 * holes.sum() + 1])
+    gaps = Gaps(unknown, scattered, wanted, part.corner if part else (0, 0), is_whole=not part)
+    fill_scattered(working, gaps, (sigma / scaling.step) ** 2, model, for_gaps)
     if (holes[part.keep] if part else holes).any():
-        fill_holes(working, holes, unusable=scattered, keep=part and part.keep, progress=second)
+        fill_holes(working, holes, unusable=scattered, keep=part and part.keep, progress=for_holes)
     lowest, highest = limits(planes, ~unknown, bands)
 
     def write(rows: slice) -> None:
-        with np.errstate(over="ignore"):
-            values = working[:, rows][:, missing[rows]].astype(float) * step + origin
-        values = values.clip(lowest, highest)
+        values = scaling.from_working(working[:, rows][:, missing[rows]]).clip(lowest, highest)
         planes[:, rows][:, missing[rows]] = values if planes.dtype.kind == "f" else np.rint(values)
 
     for_each(write, bands)

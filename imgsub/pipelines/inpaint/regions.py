@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
 from imgsub.patches.tiles import Tile
-from imgsub.pipelines.inpaint.api import check_something_is_known, fill_order
+from imgsub.pipelines.inpaint.channels import check_something_is_known, fill_order
 from imgsub.pipelines.inpaint.holes.windows import MOST_MARGIN
-from imgsub.pipelines.inpaint.model import Levels, Model, as_one_picture, sampling
+from imgsub.pipelines.inpaint.model import Model, as_one_picture, sampling
 from imgsub.pipelines.inpaint.picture import Part, fill_picture, fill_whole
+from imgsub.pipelines.inpaint.scaling import Scaling
 from imgsub.pipelines.masks import grown
 from imgsub.pipelines.samples import Request
 from imgsub.runtime.checks import Floats
@@ -31,20 +32,20 @@ def fit_models(crops: NDArray[Any], extent: tuple[int, ...], atoms: Floats | Non
     """From the answer to `request`, with NaN for what is missing."""
     crops, count = crops[:, :, 0], crops.shape[1]
     planes, _ = as_one_picture(crops)
-    levels = {
-        run: Levels.of(*as_one_picture(crops[:, slice(*run)]))
+    scalings = {
+        run: Scaling.of(*as_one_picture(crops[:, slice(*run)]))
         for run in [(0, 3), *((channel, channel + 1) for channel in range(count))]
     }
     if atoms is not None:
-        return {run: Model.given(each, atoms) for run, each in levels.items()}
+        return {run: Model.given(each, atoms) for run, each in scalings.items()}
     # Colours can share their gaps in the sample and not in a region, or the other way round.
     by_channel: dict[int, Model] = {}
     for channels, _ in fill_order(np.isnan(planes)):
         first, end, _ = channels.indices(count)
         if first not in by_channel:
-            model = Model.fit(levels[first, end], crops[:, channels], extent[1:])
+            model = Model.fit(scalings[first, end], crops[:, channels], extent[1:])
             by_channel |= dict.fromkeys(range(first, end), model)
-    return {run: by_channel[run[0]]._replace(levels=each) for run, each in levels.items()}
+    return {run: by_channel[run[0]]._replace(scaling=each) for run, each in scalings.items()}
 
 
 def fill_only_region(

@@ -36,7 +36,7 @@ class Gaps(NamedTuple):
     thin: Mask  # those that are not in holes
     wanted: Mask  # those of the thin ones that are to be filled
     corner: tuple[int, int]  # where the masks lie in the whole picture
-    is_whole: bool
+    is_whole: bool  # whether they cover it
 
     def tiles(self) -> list[Box]:
         """The squares of the whole picture's grid that hold wanted pixels."""
@@ -89,7 +89,7 @@ def _estimate(
     if model.atoms is not None and share <= model.most_share and min(missing.shape) >= SIZE:
         coded = coded_estimate(estimate[0], known, model.atoms, first)
         np.copyto(estimate[0], coded, where=missing)
-    for step, report in zip(passes, later, strict=True):
-        if min(missing.shape) >= step.size:
-            np.copyto(estimate, step.estimate(estimate, known, noise, report), where=missing)
+    for kriging, report in zip(passes, later, strict=True):
+        if min(missing.shape) >= kriging.size:
+            np.copyto(estimate, kriging.estimate(estimate, known, noise, report), where=missing)
     return estimate

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from imgsub.cuts.edges import Mask
-from imgsub.pipelines.masks import grown
+from imgsub.pipelines.masks import grown, pieces_of
 
 # A hole has a pixel that is more than this far from any known one.
 _DEPTH = 8
@@ -27,10 +27,8 @@ def thick_parts(missing: Mask) -> Mask:
     if density >= _STREWN:
         # Known pixels would stand out from the copied patches, so the hole stops short of them.
         return grown(cores, depth)
-    from scipy import ndimage  # slow to import
-
     # Where a stroke narrows or tapers, it would otherwise turn from texture to a blur.
-    arms, count = ndimage.label(~grown(~missing, _ARM_DEPTH), np.ones((3, 3)))
+    arms, count = pieces_of(~grown(~missing, _ARM_DEPTH), diagonal=True)
     is_joined = np.zeros(count + 1, bool)
     is_joined[arms[cores]] = True
     joined: Mask = is_joined[arms]

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from imgsub.patches.fields import SIZE, Field, improve, vote
 from imgsub.patches.pyramid import local_mean
@@ -84,6 +85,6 @@ class Canvas:
         planes, sources = self.level.planes, self.level.sources
         improve(self.field, planes, self._weights, sources, radius, next(self._seeds), self._tick)
 
-    def _means(self, plane: np.ndarray) -> Floats:
+    def _means(self, plane: NDArray[Any]) -> Floats:
         """Over each patch of the grid, of a plane that covers the box."""
         return np.ascontiguousarray(over_patches(plane.astype(np.float32))[self._grid] / SIZE**2)

@@ -1,5 +1,6 @@
 """Each window's holes become a smooth trend plus patches from round about."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from imgsub.pipelines.boxes import area, bounds, widened
 from imgsub.pipelines.inpaint.holes.levels import halvings_for, pyramid
 from imgsub.pipelines.inpaint.holes.synthesis import synthesise
 from imgsub.pipelines.inpaint.holes.trend import ease_creases, is_blur, remove_trend
-from imgsub.pipelines.inpaint.holes.windows import Window, plan
+from imgsub.pipelines.inpaint.holes.windows import N_TURNS, Window, plan
 from imgsub.pipelines.inpaint.smooth import smooth_fill
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress, ignore, stages
@@ -39,18 +40,8 @@ def fill_holes(
     """
     if holes.all():
         raise ValueError("holes covers the whole picture; leave some pixels to fill it from")
-    windows = plan(holes, keep)
-    batches = [
-        (
-            is_small,
-            [w for w in windows if w.turn == turn and (area(w.read) <= _SMALL_AREA) == is_small],
-        )
-        for turn in range(4)
-        for is_small in (True, False)
-    ]
-    reports = stages(
-        progress, [area(window.read) for _, batch in batches for window in batch] or [1]
-    )
+    batches = list(_batches(plan(holes, keep)))
+    reports = stages(progress, [area(window.read) for _, batch in batches for window in batch])
     pending = holes.copy()
 
     def fill(window: Window, report: Progress = ignore) -> Mask:
@@ -77,6 +68,14 @@ def fill_holes(
     progress(1.0)
 
 
+def _batches(windows: list[Window]) -> Iterator[tuple[bool, list[Window]]]:
+    """Turn by turn, the small windows and then the large ones, with whether they are small."""
+    for turn in range(N_TURNS):
+        due = [window for window in windows if window.turn == turn]
+        yield True, [window for window in due if area(window.read) <= _SMALL_AREA]
+        yield False, [window for window in due if area(window.read) > _SMALL_AREA]
+
+
 def _fill_window(
     planes: Floats,
     unknown: Mask,
@@ -86,6 +85,7 @@ def _fill_window(
     depth: int,
     progress: Progress,
 ) -> None:
+    """Fill the `own` part of what is `unknown`, and write the `kept` part of that to `planes`."""
     detail = np.ascontiguousarray(np.where(unknown, np.float32(0), planes))
     unit = max(detail.max(), -detail.min(), np.finfo(np.float32).tiny)
     detail /= unit

@@ -13,6 +13,7 @@ from imgsub.patches.pyramid import halve
 from imgsub.patches.tiles import Region
 from imgsub.pipelines.boxes import bounds, widened
 from imgsub.pipelines.inpaint.holes.windows import depths
+from imgsub.pipelines.inpaint.places import sampled_places
 from imgsub.pipelines.masks import grown
 from imgsub.runtime.checks import Floats
 
@@ -22,7 +23,7 @@ _COARSEST_DEPTH, _MOST_DEPTH = 8, 80
 _LEAST_SOURCES, _LEAST_SHARE = 32, 0.02
 # A cell counts as known if others' holes leave this share of it.
 _LEAST_COVER = 0.7
-_MOST_SAMPLES = 1 << 14
+_SAMPLES = 1 << 14
 # The weight of texture against colour, and how much of a scale's texture the next one inherits.
 _TEXTURE, _INHERITED = 2.5, 0.6
 # What a source made of doubtful pixels adds to a cost, as a share of it.
@@ -99,8 +100,7 @@ def _sources(colours: Floats, allowed: Mask, doubt: Floats, reach: float) -> Sou
     if doubt.any():
         factors *= 1 + over_patches(doubt) * (_DOUBT / SIZE**2)
     factors[~allowed] = np.inf
-    places = np.flatnonzero(allowed)
-    samples = np.unravel_index(places[:: len(places) // _MOST_SAMPLES | 1], allowed.shape)
+    samples = sampled_places(allowed, _SAMPLES)
     return Sources(np.ascontiguousarray(factors), np.array(samples, np.int32).T.copy(), reach)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from imgsub.cuts.edges import Mask
 from imgsub.patches.pyramid import double, fill_gaps, halve
 from imgsub.patches.tiles import Region
+from imgsub.pipelines.inpaint.places import sampled_places
 from imgsub.pipelines.masks import grown
 from imgsub.runtime.checks import Floats
 
@@ -48,10 +49,8 @@ def remove_trend(
     planes *= ~unknown
     trend = down[:, box[0]] + across[..., box[1]]
     tick()
-    coarse, cover, near = planes, (~unknown).astype(np.float32), own.astype(np.float32)
     halvings = max(halvings, _LEAST_HALVINGS)
-    for _ in range(halvings):
-        coarse, cover, near = halve(coarse), halve(cover), halve(near)
+    coarse, cover, near = (_reduced(each, halvings) for each in (planes, ~unknown, own))
     around = grown(near > 0, _RIM)
     free = around & (cover < 1)
     if np.count_nonzero(free) <= _PLATE_CELLS and _roughness(coarse, around & ~free) < _SMOOTH:
@@ -72,9 +71,7 @@ def is_blur(planes: Floats, known: Mask, hole: Mask) -> bool:
 def ease_creases(planes: Floats, unknown: Mask, own: Mask, tick: Callable[[], None]) -> None:
     """Bend the filled `own` pixels near the rim, coarse to fine, so that slopes carry across it."""
     for halvings in range(_CREASE_HALVINGS, -1, -1):
-        coarse, cover = planes, (~unknown).astype(np.float32)
-        for _ in range(halvings):
-            coarse, cover = halve(coarse), halve(cover)
+        coarse, cover = _reduced(planes, halvings), _reduced(~unknown, halvings)
         free = (cover < 1) & grown(cover == 1, _RIM)
         if min(free.shape) > _RIM and 0 < np.count_nonzero(free) <= _PLATE_CELLS:
             for plane, change in zip(planes, _thin_plate(coarse, free) - coarse, strict=True):
@@ -95,8 +92,7 @@ def _roughness(planes: Floats, where: Mask) -> float:
 
 def _slope(planes: Floats, unknown: Mask) -> tuple[Floats, Floats]:
     """A column and a row for each channel, whose sum is the best plane or just the mean."""
-    known = np.flatnonzero(~unknown)
-    places = np.unravel_index(known[:: len(known) // _SLOPE_SAMPLES | 1], unknown.shape)
+    places = sampled_places(~unknown, _SLOPE_SAMPLES)
     values = planes[:, places[0], places[1]].T.astype(np.float64)
     mean, centre = values.mean(axis=0), np.mean(places, axis=1)
     values -= mean
@@ -134,6 +130,14 @@ def _thin_plate(planes: Floats, free: Mask) -> Floats:
     held = bends @ plate.reshape(len(plate), -1).T
     plate[:, free] = splu((movable.T @ movable).tocsc()).solve(-(movable.T @ held)).T
     return plate
+
+
+def _reduced(planes: Floats | Mask, halvings: int) -> Floats:
+    """The means of blocks; of a mask, the share of each that it covers."""
+    means: Floats = planes.astype(np.float32, copy=False)
+    for _ in range(halvings):
+        means = halve(means)
+    return means
 
 
 def _enlarged(plane: Floats, halvings: int, shape: tuple[int, ...]) -> Floats:

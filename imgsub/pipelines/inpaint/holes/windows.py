@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from imgsub.cuts.edges import Mask
 from imgsub.patches.tiles import Region, tiles
-from imgsub.pipelines import boxes
-from imgsub.pipelines.boxes import area, bounds, shifted, widened
+from imgsub.pipelines.boxes import area, bounds, overlap, shifted, widened
+from imgsub.pipelines.masks import pieces_of
 
 # Holes in touching squares of this side are filled together.
 _SQUARE = 8
@@ -16,13 +16,15 @@ _SQUARE = 8
 _MARGIN_DEPTHS, _LEAST_MARGIN, MOST_MARGIN = 4, 64, 512
 # Long holes are cut into pieces of some depths, and at least this side.
 _PIECE_DEPTHS, _LEAST_PIECE = 12, 768
+#: The pieces of a long hole take turns, such that no two that touch have the same.
+N_TURNS = 4
 
 
 class Window(NamedTuple):
     """Within ``picture[read]``, fill the holes of one group at `solve`, and keep those at `keep`.
 
-    `depth` is how far the group's deepest pixel is from a known one. The pieces of a long hole take
-    four turns, so that each continues what its neighbours made.
+    `depth` is how far the group's deepest pixel is from a known one. A window continues what those
+    of an earlier `turn` made.
     """
 
     read: Region
@@ -48,17 +50,17 @@ def plan(holes: Mask, wanted: Region | None = None) -> list[Window]:
     for _ in range(2):
         starts = np.arange(0, squares.shape[1], _SQUARE)
         squares = np.logical_or.reduceat(squares, starts, axis=1).T
-    groups, _ = ndimage.label(squares, np.ones((3, 3)))
+    groups, _ = pieces_of(squares, diagonal=True)
     windows = []
     for group, place in enumerate(ndimage.find_objects(groups), 1):
         box = tuple(slice(axis.start * _SQUARE, axis.stop * _SQUARE) for axis in place)
         box = widened(box, 1, holes.shape)
-        if wanted and not area(boxes.overlap(box, wanted)):
+        if wanted and not area(overlap(box, wanted)):
             continue
         own = holes[box] & _members(groups, group, box)
         depth = int(depths(own).max())
         margin = min(max(_MARGIN_DEPTHS * depth, _LEAST_MARGIN), MOST_MARGIN)
-        overlap = min(2 * depth + _SQUARE, margin)
+        lap = min(2 * depth + _SQUARE, margin)
         pieces = [
             tile.write for tile in tiles(own.shape, max(_PIECE_DEPTHS * depth, _LEAST_PIECE), 1)
         ]
@@ -66,10 +68,10 @@ def plan(holes: Mask, wanted: Region | None = None) -> list[Window]:
         for index, piece in enumerate(pieces):
             if own[piece].any():
                 keep = shifted(shifted(bounds(own[piece]), piece, 1), box, 1)
-                read, solve = (widened(keep, extra, holes.shape) for extra in (margin, overlap))
+                read, solve = (widened(keep, extra, holes.shape) for extra in (margin, lap))
                 turn = index // across % 2 * 2 + index % across % 2
                 windows.append(Window(read, solve, keep, groups, group, depth, turn))
-    return [window for window in windows if not wanted or area(boxes.overlap(window.keep, wanted))]
+    return [window for window in windows if not wanted or area(overlap(window.keep, wanted))]
 
 
 def depths(mask: Mask) -> NDArray[np.int32]:
