@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
@@ -24,8 +23,6 @@ _LOCAL_ONLY = {
     "mpeg,mpegts,mpegvideo,mxf,nut,obu,ogg,rm,ser,yuv4mpegpipe",
     "protocol_whitelist": "none",
 }
-# PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8. Later ones lack the option.
-_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 # The EXIF orientation for the signs of a display matrix's two non-zero entries.
 _KEEPING_AXES = {(False, False): 1, (True, False): 2, (True, True): 3, (False, True): 4}
 _SWAPPING_AXES = {(False, False): 5, (False, True): 6, (True, True): 7, (True, False): 8}
@@ -37,29 +34,34 @@ def open_video(path: Path) -> Iterator[Clip]:
     with path.open("rb") as file:
         cut_short = is_cut_short(file)
         try:
-            container = av.open(file, "r", container_options=_LOCAL_ONLY, **_LENIENT)
+            container = av.open(file, "r", container_options=_LOCAL_ONLY)
         except (av.FFmpegError, OSError) as error:
             cause = "truncated video" if cut_short else "damaged, or not a video that imgsub reads"
             raise ValueError(f"{cause} ({error.strerror})") from error
         with container:
             stream = _main_track(container)
-            rate = Fraction(stream.guessed_rate or stream.average_rate or USUAL_RATE)
+            rate = _fraction(stream.guessed_rate or stream.average_rate or USUAL_RATE)
             decoded = _decoded(container, stream, cut_short=cut_short)
-            aspect = Fraction(stream.sample_aspect_ratio or 1)
+            aspect = _fraction(stream.sample_aspect_ratio or 1)
             yield Clip("video", _converted(decoded, _Clock(rate, container), aspect), (path,), rate)
+
+
+def _fraction(ratio: av.AVRational | Fraction | int) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _main_track(container: InputContainer) -> av.VideoStream:
     tracks = [
         track
         for track in container.streams.video
-        if track.codec_context and not track.disposition & Disposition.attached_pic
+        if track.cctx and not track.disposition & Disposition.attached_pic
     ]
     if not tracks:
         raise ValueError("the file has no video track that imgsub can decode")
-    track = max(tracks, key=lambda track: track.width * track.height)
-    check_size((track.height, track.width))
-    track.thread_count = 1  # with more, where a damaged video ends would depend on their number
+    track = max(tracks, key=lambda track: track.cctx.width * track.cctx.height)
+    check_size((track.cctx.height, track.cctx.width))
+    # With more threads, where a damaged video ends would depend on their number.
+    track.cctx.thread_count = 1
     return track
 
 
@@ -116,7 +118,7 @@ class _Clock:
         last, stamp = self._time, getattr(frame, self._stamp)
         self._time += self._usual_step
         if stamp is not None and frame.time_base:
-            stated = stamp * Fraction(frame.time_base)
+            stated = stamp * _fraction(frame.time_base)
             if self._origin is None or stated - self._origin <= last:
                 self._origin = stated - self._time
             self._time = stated - self._origin

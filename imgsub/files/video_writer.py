@@ -65,7 +65,7 @@ def video_writer(
             stream = container.add_stream("ffv1", rate, {"level": "1"})  # fits any size
         else:
             stream = container.add_stream("libx264", rate, _EXACT if lossless else _VIEWING)
-        codec = stream.codec_context
+        codec = stream.cctx
         codec.height, codec.width = (like.shape[axis] + padding[axis][1] for axis in (0, 1))
         codec.pix_fmt = stored if lossless else "yuv420p"
         codec.color_range = ColorRange.JPEG if lossless else ColorRange.MPEG

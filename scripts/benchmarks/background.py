@@ -85,7 +85,7 @@ def long_video(setup: Setup) -> Iterator[Row]:
         for count in (300, 3000):
             with av.open(path := Path(folder, f"{count}.mp4"), "w") as video:
                 stream = video.add_stream("libx264", 30, {"preset": "ultrafast"})
-                stream.width, stream.height = 1920, 1080
+                stream.cctx.width, stream.cctx.height = 1920, 1080
                 for index, frame in zip(range(count), itertools.cycle(large)):
                     frame.pts = index
                     video.mux(stream.encode(frame))

@@ -79,9 +79,9 @@ def folder():
 def make_video(frames=FRAMES, stamps=range(0, 10**6, 80), aspect=1):
     with av.open("clip.mov", "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("png", Fraction(25, 2), pix_fmt="rgb24")
-        stream.height, stream.width = frames.shape[1:3]
-        stream.codec_context.time_base = Fraction(1, 1000)
-        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        stream.cctx.height, stream.cctx.width = frames.shape[1:3]
+        stream.cctx.time_base = Fraction(1, 1000)
+        stream.cctx.sample_aspect_ratio = Fraction(aspect)
         for pixels, stamp in zip(frames, stamps, strict=False):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
             frame.pts, frame.time_base = stamp, Fraction(1, 1000)
@@ -98,7 +98,7 @@ def decode(name, format="gray"):
             times=[frame.time for frame in frames],
             rate=stream.average_rate,
             aspect=stream.sample_aspect_ratio,
-            coding=(stream.codec_context.name, stream.pix_fmt),
+            coding=(stream.cctx.name, stream.cctx.pix_fmt),
         )
 
 

@@ -21,10 +21,10 @@ def encode(path, frames, codec="ffv1", stored="bgr0", *, stamps=None, setup=None
     given = {(2, 1): "gray", (2, 2): "gray16le", (3, 1): "rgb24", (3, 2): "rgb48le"}
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, 10)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = stored
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.pix_fmt = stored
         if stamps:
-            stream.codec_context.time_base = TICK
+            stream.cctx.time_base = TICK
         if setup:
             setup(container, stream)
         for index, pixels in enumerate(frames):
