@@ -91,3 +91,11 @@ def test_gaps_stay_and_a_level_of_zero_changes_nothing(ball):
 def test_bad_arguments_are_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         denoise(np.ones((5, 9, 9)), **options)
+
+
+@pytest.mark.filterwarnings("ignore:tv stopped")
+def test_a_strength_beyond_float32_gives_the_mean(rng):
+    noisy = rng.normal(100, 10, (16, 16))
+    assert np.allclose(
+        denoise(noisy, method="tv", sigma=10, strength=1e40), noisy.mean(), atol=0.01
+    )

@@ -201,7 +201,7 @@ class Settings:
         if self.method == "tv":
             crops = units.to_working(take(weight_request(extent), read))
             weight = self.strength * self.solver(extent).best_weight(crops, noise, rng)
-            fit = replace(fit, noise=noise, weight=weight)
+            fit = replace(fit, noise=noise, weight=min(weight, STRONGEST))
         elif noise.sigma * self.strength >= WEAKEST:
             fit = replace(fit, noise=noise.amplified(min(self.strength, STRONGEST / noise.sigma)))
         return fit, sample, rng
