@@ -183,6 +183,23 @@ def test_a_missing_summit_rises_above_all_that_is_known(share):
     assert inpaint(gaps).max() > np.nanmax(gaps) + 0.6 * (hill.max() - np.nanmax(gaps))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("width", [3, 6])
+@pytest.mark.parametrize("marker", [0, 3e38])
+def test_a_spot_far_above_its_own_tails_is_filled(dtype, width, marker):
+    spot = np.exp(-(np.hypot(*np.ogrid[-64:64, -64:64]) ** 2) / (2 * width**2)).astype(dtype)
+    mask = speckle(spot.shape, 0.2)
+    spot[0, 0], mask[:4, :4] = marker, False
+    assert np.abs(inpaint(spot, mask) - spot).max() < 0.02
+
+
+def test_faults_of_every_size_do_not_blur_the_fill(grey, rng):
+    clean, mask = grey[:64, :64] + rng.normal(0, 1e-3, (64, 64)), text((64, 64))
+    faulty, is_fault = clean.copy(), ~mask & speckle(mask.shape, 0.01)
+    faulty[is_fault] = np.geomspace(1e8, 1e38, is_fault.sum())
+    assert np.abs(inpaint(faulty, mask) - clean)[mask].mean() < 0.05
+
+
 def test_holes_are_filled_in_rgb(colour):
     picture, hole = colour[:128, :128].astype(np.float32), np.zeros((128, 128), bool)
     hole[40:80, 70:110] = True
@@ -245,6 +262,12 @@ def test_planes_with_nothing_to_fill_from_are_named():
 def test_sigma_denoises_too(grey, psnr, rng):
     noisy, mask = grey + rng.normal(0, 0.08, grey.shape), speckle(grey.shape, 0.3)
     assert psnr(inpaint(noisy, mask, sigma=0.08), grey) > psnr(inpaint(noisy, mask), grey) + 5
+
+
+def test_a_sigma_whose_square_overflows_smooths_like_any_huge_one(grey):
+    picture, mask = grey[:64, :64], text((64, 64))
+    expected = inpaint(picture, mask, sigma=1e6)
+    assert np.allclose(inpaint(picture, mask, sigma=1e200), expected, atol=1e-3)
 
 
 def test_a_given_dictionary_is_used(grey, colour, psnr):

@@ -73,7 +73,7 @@ def fill_picture(
         wanted = scattered & _needed(holes, part.keep)
     for_gaps, for_holes = stages(progress, [wanted.sum() + 1, 10 * holes.sum() + 1])
     gaps = Gaps(unknown, scattered, wanted, part.corner if part else (0, 0), is_whole=not part)
-    fill_scattered(working, gaps, (sigma / scaling.step) ** 2, model, for_gaps)
+    fill_scattered(working, gaps, scaling.variance(sigma), model, for_gaps)
     if (holes[part.keep] if part else holes).any():
         fill_holes(working, holes, unusable=scattered, keep=part and part.keep, progress=for_holes)
     lowest, highest = limits(planes, ~unknown, bands)
