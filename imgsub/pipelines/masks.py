@@ -1,4 +1,4 @@
-"""Morphology of masks, in a few passes over bytes."""
+"""Morphology and places of masks, in a few passes over bytes."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -37,6 +37,13 @@ def on_borders(labels: NDArray[Any]) -> Mask:
 def places_of(mask: Mask) -> NDArray[np.intp]:
     """The rows and columns of the True pixels, several times as fast as `np.nonzero`."""
     return np.array(np.divmod(np.flatnonzero(mask), mask.shape[1]))
+
+
+def sampled_places(mask: Mask, count: int) -> tuple[NDArray[np.intp], ...]:
+    """The rows and columns of roughly `count` True pixels, or of all if they are fewer."""
+    places = np.flatnonzero(mask)
+    # An even stride could keep to a few columns of a picture of even width.
+    return np.unravel_index(places[:: len(places) // count | 1], mask.shape)
 
 
 def pieces_of(mask: Mask, *, diagonal: bool = False) -> tuple[NDArray[np.integer[Any]], int]:

@@ -1,5 +1,6 @@
 """From any dtype and range to the float32 that kernels work in, and back."""
 
+import sys
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,6 +14,8 @@ from imgsub.runtime.threads import blocks, for_each, in_order
 _LEAP, _MOST_MARKERS = 30, 4
 # More of them are a bright object's noise, unless they lie too many spreads away for float32.
 _RESOLVABLE = 1e5
+# A tail lies this many spreads out, and holds more than this share of the distinct values.
+_TAIL, _TAIL_SHARE = 1e3, 0.1
 # How far from a whole number float32 rounding can move a quantised value.
 _SNAP = 0.004
 # The share of the mean that rounding may cost before it is replaced by dithering.
@@ -44,6 +47,27 @@ def _reach(distances: NDArray[np.float64], spread: float) -> float:
         return float(0.9 * steps[-1])
     # Values that the sample missed count, as long as float32 can still resolve the noise.
     return float(max(_LEAP * steps[-1], 100 * spread))
+
+
+def centre_and_spread(values: NDArray[np.float64]) -> tuple[float, float]:
+    """The median of sorted, distinct, finite `values`, and the distance between their quartiles.
+
+    Round a narrow bell curve nearly all values are tiny, and the quartiles say nothing of its peak.
+    If they rise like that beyond what float32 resolves, the spread is the height of the peak.
+    """
+    low, centre, high = values[len(values) * np.arange(1, 4) // 4].tolist()
+    spread = min(high - low, sys.float_info.max)
+    with np.errstate(over="ignore"):
+        distances = np.abs(values - centre)
+        tail = np.sort(distances[distances > _TAIL * spread])
+        is_apart = tail >= 1e9 * np.r_[_TAIL * spread, tail[:-1]]
+    tail = tail[~np.logical_or.accumulate(is_apart)]
+    is_bell = (
+        len(tail) > max(_MOST_MARKERS, _TAIL_SHARE * len(values))
+        and tail[-1] > _RESOLVABLE * spread
+        and tail[-1] > _LEAP * tail[len(tail) // 10]  # a bright object's values lie together
+    )
+    return centre, float(tail[-1]) if is_bell else spread
 
 
 def _snapped(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -82,19 +106,17 @@ class Units:
         values = values[np.isfinite(values)]
         if len(values) < 2:
             return cls(float(values[0]) if len(values) else 0.0, 1.0, False, -1e12, 1e12)
-        low, origin, high = values[len(values) * np.arange(1, 4) // 4].tolist()
+        origin, spread = centre_and_spread(values)
         with np.errstate(over="ignore"):
             gap = float(np.diff(values).min())
-            bounds = [
-                origin + side * _reach(side * (values - origin), high - low) for side in (-1, 1)
-            ]
+            bounds = [origin + side * _reach(side * (values - origin), spread) for side in (-1, 1)]
         values = values[(bounds[0] <= values) & (values <= bounds[1])]
-        if high - low < 2**17 * gap:
-            step = (high - low) / round((high - low) / gap)
+        if spread < 2**17 * gap:
+            step = spread / round(spread / gap)
             levels = (values[np.abs(values - origin) < 2**18 * step] - origin) / step
             if np.abs(levels - np.rint(levels)).max() < _SNAP:
                 return cls(origin, step, True, *bounds)
-        return cls(origin, (high - low) / 1024, False, *bounds)
+        return cls(origin, spread / 1024, False, *bounds)
 
     def rounding_like(self, exact: NDArray[np.float64], dtype: np.dtype[Any]) -> Self:
         """Units that dither everywhere or nowhere, as suits a sample of the `exact` result."""

@@ -137,6 +137,16 @@ def test_a_detectors_gaps_stay_and_do_not_spread(rng, dtype, marker):
     assert np.abs(result[:60] - 20.0).max() <= 3
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("width", [2, 4, 8])
+def test_a_spot_far_above_its_own_tails_is_treated_like_one_on_a_floor(dtype, width):
+    spot = np.exp(-(np.hypot(*np.ogrid[-63.7:64, -63.7:64]) ** 2) / (2 * width**2)).astype(dtype)
+    assert np.abs(denoise(spot) - spot).max() < 1e-3
+    for options in {"sigma": 0.05}, {"method": "tv", "weight": 0.1}:
+        expected = denoise(spot.round(4), **options)
+        assert np.abs(denoise(spot, **options) - expected).max() < 0.01
+
+
 def test_a_masked_array_keeps_its_mask_and_what_lies_under_it(noisy_bytes):
     mask = np.zeros(noisy_bytes.shape, bool)
     mask[40:60, 30:] = True

@@ -13,8 +13,7 @@ from imgsub.patches.pyramid import halve
 from imgsub.patches.tiles import Region
 from imgsub.pipelines.boxes import bounds, widened
 from imgsub.pipelines.inpaint.holes.windows import depths
-from imgsub.pipelines.inpaint.places import sampled_places
-from imgsub.pipelines.masks import grown
+from imgsub.pipelines.masks import grown, sampled_places
 from imgsub.runtime.checks import Floats
 
 # The depth of a hole at its coarsest scale: the aim, and the most that patches can grow through.

@@ -7,8 +7,7 @@ import numpy as np
 from imgsub.cuts.edges import Mask
 from imgsub.patches.pyramid import double, fill_gaps, halve
 from imgsub.patches.tiles import Region
-from imgsub.pipelines.inpaint.places import sampled_places
-from imgsub.pipelines.masks import grown
+from imgsub.pipelines.masks import grown, sampled_places
 from imgsub.runtime.checks import Floats
 
 # A slope is removed if it leaves less than this share of the variance.
