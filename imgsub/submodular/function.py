@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,11 @@ class SetFunction:
     monotone = False
     __array_ufunc__ = None  # lets a NumPy scalar multiply from the left
     _precision = 1e-14
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_gains" in vars(cls) and not cls.__module__.startswith("imgsub."):
+            cls._gains = _checked(cls._gains)  # type: ignore[method-assign]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} on {self.n} elements>"
@@ -124,10 +129,30 @@ class SetFunction:
         return network and network.levels(costs, slopes)
 
 
+def _checked(gains: Callable[..., ArrayLike]) -> Callable[..., Doubles]:
+    """A user's `_gains`, whose slips would otherwise give wrong values silently."""
+
+    @wraps(gains)
+    def checked(F: SetFunction, order: Indices, start: int) -> Doubles:
+        found, count = np.asarray(gains(F, order, start), float), len(order) - start
+        if found.shape != (count,):
+            raise ValueError(
+                f"{type(F).__name__}._gains returned shape {found.shape}, "
+                f"but order[start:] has length {count}"
+            )
+        if not np.isfinite(found).all():
+            raise ValueError(f"{type(F).__name__}._gains returned NaN or infinity for {order}")
+        return found
+
+    return checked
+
+
 def set_function(value: object) -> SetFunction:
     """Refuse anything but a `SetFunction`."""
     if not isinstance(value, SetFunction):
         raise ValueError(f"F must be a set function, not {value!r}; use Oracle(function, n)")
+    if not hasattr(value, "n"):
+        raise ValueError(f"{type(value).__name__} must set n, its number of elements")
     return value
 
 

@@ -71,7 +71,7 @@ def check_submodular(F: SetFunction, *, trials: int = 200, rng: Seed = 0) -> Non
     random = np.random.default_rng(rng)
     for _ in range(whole_number("trials", trials, 1) if set_function(F).n > 1 else 0):
         order = random.permutation(F.n)
-        before, after = F._gains(order, 0)[:-1], F._gains(np.roll(order, 1), 0)[1:]
+        before, after = F._gains(order, 0)[:-1], F._gains(np.roll(order, 1), 1)
         rank = int(np.argmax(after - before))
         if beyond_rounding(F, after[rank] - before[rank], np.abs([before, after]).sum()):
             raise NotSubmodularError(

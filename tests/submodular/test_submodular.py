@@ -542,3 +542,22 @@ def test_a_gentle_prox_asks_the_oracle_little():
     sizes.clear()
     assert penalty.prox(x, 1) == pytest.approx(x - np.diff(np.sqrt(np.arange(17)))[::-1])
     assert len(sizes) <= 3 * 16
+
+
+@pytest.mark.parametrize(
+    ("gains", "message"),
+    [
+        (lambda F, order, start: np.ones(len(order)), r"order\[start:\] has length"),
+        (lambda F, order, start: np.full(len(order) - start, np.nan), "NaN"),
+    ],
+)
+def test_a_subclass_with_faulty_gains_is_refused(gains, message):
+    F = type("Own", (sub.SetFunction,), {"n": 3, "_gains": gains})()
+    for use in sub.check_submodular, lambda F: F.contract([0])([0]), lambda F: sub.maximize(F, 2):
+        with pytest.raises(ValueError, match=message):
+            use(F)
+
+
+def test_a_subclass_without_n_is_told_so():
+    with pytest.raises(ValueError, match="Own must set n"):
+        sub.minimize(type("Own", (sub.SetFunction,), {})())
