@@ -112,14 +112,19 @@ class Job:
             blank = earlier and replace(earlier, checksum=0)  # that of no patches
             files.read_ahead(cluster, partial(learn, **self.settings, resume=blank))
         with console.showing_work(self.targets.dictionary.name, quiet=self.call.quiet) as progress:
-            return learn(
-                files,
-                **self.settings,
-                channel_axis=-1,
-                progress=progress,
-                checkpoint=self._note,
-                resume=earlier,
-            )
+            try:
+                return learn(
+                    files,
+                    **self.settings,
+                    channel_axis=-1,
+                    progress=progress,
+                    checkpoint=self._note,
+                    resume=earlier,
+                )
+            except ValueError as error:
+                if files.skipped.keys() >= set(files.paths):
+                    raise ValueError("no picture could be read") from error
+                raise
 
     def _check_targets(self, files: PictureFiles) -> None:
         dictionary, picture, checkpoint = self.targets

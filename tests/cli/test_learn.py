@@ -136,3 +136,9 @@ def test_errors_are_one_line_and_leave_nothing(run, save, listing, line, status,
     before, result = listing(), run(line)
     assert (result.status, len(result.errors), listing()) == (status, 1, before)
     assert cause in result.errors[0]
+
+
+def test_a_mistyped_folder_is_not_blamed_on_lack_of_detail(run):
+    result = run("learn photos/ -o photos.npz")
+    assert result.status == 1
+    assert result.errors[-1].endswith("no picture could be read")
