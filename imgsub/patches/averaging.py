@@ -10,7 +10,7 @@ from imgsub.patches.extraction import PIECE, Corners
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.progress import Progress
 from imgsub.runtime.simd import round_up
-from imgsub.runtime.threads import in_order
+from imgsub.runtime.threads import for_each, in_order, row_bands
 
 #: Given one cell of each layer and the corners of its patches, adds to the sums and the weights.
 CellEstimator = Callable[[list[Floats], Corners, Floats, Floats], None]
@@ -52,13 +52,19 @@ def average_patches(
         estimator(local, corners.reshape(-1, 2), totals[0], totals[1])
         return place, totals[:, :, *kept]
 
-    totals = np.zeros((2, *shape), np.float32)
+    sums, weights = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     for done, (place, part) in enumerate(in_order(estimate, cells), 1):
-        totals[:, :, *place] += part
+        sums[:, *place] += part[0]
+        weights[:, *place] += part[1]
         progress(done / len(cells))
-    means = layers[0].copy()
-    np.divide(totals[0], totals[1], out=means, where=totals[1] > 0)
-    return means
+
+    def divide(rows: slice) -> None:
+        with np.errstate(invalid="ignore"):
+            sums[:, rows] /= weights[:, rows]
+        np.copyto(sums[:, rows], layers[0][:, rows], where=~(weights[:, rows] > 0))
+
+    for_each(divide, row_bands(shape))
+    return sums
 
 
 def _runs(last: int, step: int) -> list[NDArray[np.int64]]:

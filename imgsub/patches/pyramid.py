@@ -3,6 +3,7 @@
 import numpy as np
 
 from imgsub.runtime.checks import Floats
+from imgsub.runtime.threads import for_each, row_bands
 
 
 def halve(planes: Floats) -> Floats:
@@ -18,20 +19,35 @@ def halve(planes: Floats) -> Floats:
 
 def double(planes: Floats, shape: tuple[int, ...]) -> Floats:
     """Interpolate a halved array back to `shape`, smoothly, damping its finest detail."""
-    wide = _double_rows(planes.swapaxes(-1, -2), shape[-1]).swapaxes(-1, -2)
-    return _double_rows(wide, shape[-2])
+    out = np.zeros((*planes.shape[:-2], *shape[-2:]), planes.dtype)
+    add_doubled(planes, out)
+    return out
 
 
-def _double_rows(planes: Floats, height: int) -> Floats:
+def add_doubled(planes: Floats, out: Floats) -> None:
+    """``out += double(planes, out.shape)``, a few rows at a time."""
+
+    def add(rows: slice) -> None:
+        band = planes.take(np.arange(rows.start - 1, rows.stop + 1), axis=-2, mode="clip")
+        padded = np.concatenate([band[..., :1], band, band[..., -1:]], axis=-1)
+        wide = _double_rows(padded.swapaxes(-1, -2)).swapaxes(-1, -2)[..., : out.shape[-1]]
+        target = out[..., 2 * rows.start : 2 * rows.stop, :]
+        target += _double_rows(wide)[..., : target.shape[-2], :]
+
+    planes = np.ascontiguousarray(planes)  # or `take` would copy it all for each band
+    for_each(add, row_bands(planes.shape))
+
+
+def _double_rows(padded: Floats) -> Floats:
+    """Two rows for each but the first and last."""
     # A quadratic B-spline, sampled a quarter of a pixel to either side.
-    padded = np.concatenate([planes[..., :1, :], planes, planes[..., -1:, :]], axis=-2)
-    above, below = padded[..., :-2, :], padded[..., 2:, :]
-    centre = planes * (22 / 32) + (above + below) * (5 / 32)
+    above, rows, below = padded[..., :-2, :], padded[..., 1:-1, :], padded[..., 2:, :]
+    centre = rows * (22 / 32) + (above + below) * (5 / 32)
     slope = (below - above) * (4 / 32)
-    out = np.empty_like(planes, shape=(*planes.shape[:-2], 2 * planes.shape[-2], planes.shape[-1]))
+    out = np.empty_like(rows, shape=(*rows.shape[:-2], 2 * rows.shape[-2], rows.shape[-1]))
     np.subtract(centre, slope, out=out[..., ::2, :])
     np.add(centre, slope, out=out[..., 1::2, :])
-    return out[..., :height, :]
+    return out
 
 
 def local_mean(planes: Floats, halvings: int) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imgsub.runtime.checks import Floats
-from imgsub.runtime.threads import blocks, for_each, in_order
+from imgsub.runtime.threads import for_each, in_order, row_bands
 
 # A few values this many times further out than all before them are no-data markers.
 _LEAP, _MOST_MARKERS = 30, 4
@@ -27,11 +27,6 @@ def with_nan(image: NDArray[Any]) -> NDArray[Any]:
     if not isinstance(image, np.ma.MaskedArray):
         return image
     return np.where(image.mask, np.float32("nan"), image.data)
-
-
-def _bands(planes: NDArray[Any]) -> list[slice]:
-    """Runs of rows whose float64 copies stay in the cache."""
-    return blocks(planes.shape[-2], max(1, 2**16 // planes[..., 0, :].size))
 
 
 def _reach(distances: NDArray[np.float64], spread: float) -> float:
@@ -109,14 +104,16 @@ class Units:
         origin, spread = centre_and_spread(values)
         with np.errstate(over="ignore"):
             gap = float(np.diff(values).min())
-            bounds = [origin + side * _reach(side * (values - origin), spread) for side in (-1, 1)]
-        values = values[(bounds[0] <= values) & (values <= bounds[1])]
+            lowest, highest = [
+                origin + side * _reach(side * (values - origin), spread) for side in (-1, 1)
+            ]
+        values = values[(lowest <= values) & (values <= highest)]
         if spread < 2**17 * gap:
             step = spread / round(spread / gap)
             levels = (values[np.abs(values - origin) < 2**18 * step] - origin) / step
             if np.abs(levels - np.rint(levels)).max() < _SNAP:
-                return cls(origin, step, True, *bounds)
-        return cls(origin, spread / 1024, False, *bounds)
+                return cls(origin, step, True, lowest, highest)
+        return cls(origin, spread / 1024, False, lowest, highest)
 
     def rounding_like(self, exact: NDArray[np.float64], dtype: np.dtype[Any]) -> Self:
         """Units that dither everywhere or nowhere, as suits a sample of the `exact` result."""
@@ -141,7 +138,7 @@ class Units:
                     part = _snapped(part)
             working[..., rows, :] = part
 
-        for_each(convert, _bands(planes))
+        for_each(convert, row_bands(planes.shape))
         return working
 
     def add(self, change: Floats, planes: NDArray[Any]) -> None:
@@ -170,7 +167,7 @@ class Units:
 
         dithers = kind in "iu" and self.dithers
         if dithers is None:
-            dithers = _moves_mean(*np.sum(list(in_order(sums, _bands(planes))), axis=0))
+            dithers = _moves_mean(*np.sum(list(in_order(sums, row_bands(planes.shape))), axis=0))
 
         def write(rows: slice) -> None:
             part = exact(rows)
@@ -182,4 +179,4 @@ class Units:
             values, changed = part if kind == "f" else np.rint(part), change[..., rows, :] != 0
             np.copyto(planes[..., rows, :], values, "unsafe", where=changed)
 
-        for_each(write, _bands(planes))
+        for_each(write, row_bands(planes.shape))

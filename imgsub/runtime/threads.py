@@ -1,6 +1,7 @@
 """The one thread pool. Work is split into fixed blocks, so results do not depend on its size."""
 
 import functools
+import math
 import os
 import threading
 from collections import deque
@@ -38,6 +39,11 @@ def thread_count() -> int:
 def blocks(length: int, size: int) -> list[slice]:
     """Cover ``range(length)`` with consecutive slices of at most `size`."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def row_bands(shape: tuple[int, ...]) -> list[slice]:
+    """Runs of the rows of (..., y, x) that stay in the cache, with a few temporary copies."""
+    return blocks(shape[-2], max(1, 2**16 // max(1, math.prod(shape[:-2]) * shape[-1])))
 
 
 def _mark_worker() -> None:

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from imgsub.patches.averaging import OUTSIDE, average_patches
 from imgsub.patches.extraction import accumulate, extract, taper
@@ -82,3 +83,14 @@ def test_gaps_take_the_value_around_them():
     filled = fill_gaps(planes)
     np.testing.assert_allclose(filled[0], 7, rtol=1e-6)
     assert not filled[1].any()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 701, 400), (2, 1, 5, 8)])
+def test_doubling_samples_a_quadratic_spline(rng, shape):
+    half = rng.random((*shape[:-2], *((length + 1) // 2 for length in shape[-2:])))
+    places = np.indices(shape[-2:]) / 2 - 0.25
+    expected = [
+        ndimage.map_coordinates(plane, places, order=2, mode="reflect", prefilter=False)
+        for plane in half.reshape(-1, *half.shape[-2:])
+    ]
+    np.testing.assert_allclose(double(half, shape), np.reshape(expected, shape))

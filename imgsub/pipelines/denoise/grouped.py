@@ -24,6 +24,7 @@ from imgsub.runtime.dense import solve, transpose, upper_gram
 from imgsub.runtime.jit import inline, jit
 from imgsub.runtime.progress import Progress
 from imgsub.runtime.simd import LANES, aligned_zeros, at, full, load, round_up, store, total
+from imgsub.runtime.threads import for_each, row_bands
 
 # Keeps the factorisation within float32 when the noise is far weaker than the signal. It is left
 # out of the correction, so its effect is to remove less.
@@ -87,8 +88,12 @@ class GroupedPass:
             reach=self.search // 2,
             progress=progress,
         )
+
+        def overshoot(rows: slice) -> None:
+            result[:, rows] += self.overshoot * (result[:, rows] - guide[:, rows])
+
         if self.overshoot:
-            result += self.overshoot * (result - guide)
+            for_each(overshoot, row_bands(result.shape))
         return result
 
     def _scratch(self) -> _Scratch:

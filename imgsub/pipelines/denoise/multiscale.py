@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from imgsub.patches.pyramid import double, halve, local_mean
+from imgsub.patches.pyramid import add_doubled, halve, local_mean
 from imgsub.patches.tiles import tiles
 from imgsub.pipelines.denoise.dictionary import DictionaryPass
 from imgsub.pipelines.denoise.grouped import GroupedPass
@@ -152,7 +152,7 @@ class Denoiser:
                     difference[0] *= (1 + share) / 2
                 else:
                     difference *= share
-                estimate += double(difference, estimate.shape)
+                add_doubled(difference, estimate)
         return estimate
 
 
