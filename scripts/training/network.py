@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 # Atoms and steps of each scale.
-SCALES = (32, 8), (64, 2)
+SCALES = (32, 8), (64, 2), (128, 1)
 
 
 def _filters(count: int, targets: int, side: int, sources: int, gain: float) -> nn.Parameter:

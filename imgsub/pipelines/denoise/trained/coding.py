@@ -1,6 +1,6 @@
-"""A convolutional dictionary on two scales, and a fixed number of steps of coding on it.
+"""A convolutional dictionary on three scales, and a fixed number of steps of coding on it.
 
-Atoms span 6×6 pixels, at every second one; the coarser scale codes the codes of the finer.
+Atoms span 6×6 pixels, at every second one; each coarser scale codes the codes of the finer.
 A step changes the codes by what their overlapping neighbours leave to explain, and shrinks that
 change by the sizes in its group. Nothing adds a constant, so a flat input gives no correction.
 ``scripts/train_denoiser.py`` trains it all for the final error (Mairal, Bach and Ponce, 2012;
