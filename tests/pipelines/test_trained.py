@@ -71,12 +71,20 @@ def test_the_kernels_compute_the_model(grey, rng, shape):
 def test_every_view_and_tile_comes_back_to_its_place(rng, monkeypatch, n_views):
     # A coder that works pixel by pixel gives the same in every view and tile.
     monkeypatch.setattr(Coder, "__call__", lambda self, planes, conditions: planes[0] - planes[1])
-    noisy, estimate = rng.random((2, 3, 61, 451), np.float32)
+    noisy, estimate = rng.random((2, 3, 61, 601), np.float32)
     noise = NoiseModel.white(0.1, 3, "given")
     change = corrected(noisy, estimate, noise, n_views, ignore) - estimate
     share = change.std() / (noisy - estimate).std()
     assert 0.5 < share < 1.001
     assert np.allclose(change, share * (noisy - estimate), atol=1e-5)
+
+
+def test_tiles_leave_no_seam(rng, monkeypatch):
+    noisy = rng.normal(0, 1, (1, 64, 700)).astype(np.float32)
+    estimate, noise = ndimage.gaussian_filter(noisy, (0, 4, 4)), NoiseModel.white(1, 1, "given")
+    tiled = corrected(noisy, estimate, noise, 1, ignore)
+    monkeypatch.setattr("imgsub.pipelines.denoise.trained.views._TILE", 1000)
+    assert np.abs(tiled - corrected(noisy, estimate, noise, 1, ignore)).max() < 0.01
 
 
 def test_the_parameters_are_small_and_plain():

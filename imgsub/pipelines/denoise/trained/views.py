@@ -14,7 +14,8 @@ from imgsub.runtime.progress import Progress
 from imgsub.runtime.threads import in_order
 
 PARAMETERS = Path(__file__).with_name("parameters.npz")
-_TILE, _OVERLAP = 400, 12
+# The overlap is a multiple of the coder's grain, and about as far as its atoms reach.
+_TILE, _OVERLAP = 512, 32
 # The rows of `NoiseModel.power` under correlated noise.
 _BANDS = 4
 # Off the training set a correction has errors of its own, so only a share of it is added. Under
