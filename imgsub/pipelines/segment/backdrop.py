@@ -10,7 +10,7 @@ from imgsub.pipelines.masks import grown, pieces_of, places_of
 from imgsub.pipelines.segment.hints import FREE, Bytes
 from imgsub.pipelines.segment.outline import WAYS
 from imgsub.runtime.checks import Floats
-from imgsub.runtime.threads import blocks, for_each
+from imgsub.runtime.threads import for_each, row_bands
 
 # A backdrop is plain if this share of it lies within this distance of one colour.
 _MOST, _PLAIN = 0.95, 12
@@ -71,7 +71,7 @@ class Backdrop(NamedTuple):
             squares = np.einsum("cyx,cyx->yx", offsets, offsets)
             is_paper[rows], is_ink[rows] = squares < self.paper**2, squares > self.ink**2
 
-        for_each(compare, blocks(len(part), max(1, 2**16 // part.shape[1])))
+        for_each(compare, row_bands(part.shape))
         is_behind = part == self.label
         _adopt(
             part,

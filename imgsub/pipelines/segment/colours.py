@@ -9,7 +9,7 @@ from imgsub.pipelines.segment.units import units_of, with_highlights
 from imgsub.runtime.checks import Floats
 from imgsub.runtime.jit import inline
 from imgsub.runtime.simd import at
-from imgsub.runtime.threads import blocks, for_each
+from imgsub.runtime.threads import for_each, row_bands
 
 # Lightness, red against green, and yellow against blue, close to CIELAB with its chroma raised.
 _OPPONENT = np.array([[0.3, 0.6, 0.1], [1.6, -2.0, 0.4], [0.7, 1.1, -1.8]], np.float32)
@@ -56,7 +56,7 @@ def colour_pyramid(
         part[:] = np.einsum("ij,jyx->iyx", mixing, part - low)
 
     for level in levels:
-        bands = blocks(level.shape[1], max(1, 2**16 // level.shape[2]))
+        bands = row_bands(level.shape[1:])
         for_each(convert, [level[:, rows] for rows in bands])
     return levels, missing
 
